@@ -1,0 +1,3 @@
+//! The `halocast` program.
+
+fn main() {}

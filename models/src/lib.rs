@@ -1,0 +1,1 @@
+//! What it is sent over: machines, fabrics and their files.

@@ -1,0 +1,1 @@
+//! Plans on MPI: a library, and the program behind halocast run.

@@ -1,0 +1,1 @@
+//! Predictions, placements and advice from a plan and a machine.

@@ -1,0 +1,1 @@
+//! What was asked and seen: jobs, meshes and traffic files.
