@@ -1,0 +1,70 @@
+//! Why a mesh cannot be partitioned or numbered.
+
+use thiserror::Error;
+
+use crate::sharing::MAX_ORDER;
+
+const TOO_THIN: &str = "a periodic direction under three elements deep is too thin to number, so \
+    make each at least three deep; without periodic faces, the mesh is not conforming";
+
+/// Why a mesh cannot be partitioned or numbered. Elements and vertices count from 1, as in files.
+#[derive(Clone, Debug, Error, PartialEq, Eq)]
+#[allow(missing_docs, reason = "each message says what its fields are")]
+pub enum MeshError {
+    /// The fields of a `Mesh`, `Partition` or `Numbering` contradict each other.
+    #[error("the mesh is malformed: {0}")]
+    Malformed(String),
+    /// There is nothing to partition among.
+    #[error("a mesh needs at least 1 rank")]
+    NoRanks,
+    /// Some rank would hold nothing.
+    #[error(
+        "more ranks ({ranks}) than elements ({elements}): use at most {elements} ranks, or a larger mesh"
+    )]
+    MoreRanksThanElements { ranks: u32, elements: u64 },
+    /// The mesh is past a limit on size.
+    #[error("a mesh of {elements} elements is above the limit of {limit}")]
+    TooManyElements { elements: u64, limit: u64 },
+    /// Scaling would have to remove elements.
+    #[error(
+        "a mesh of {elements} elements cannot be scaled down to {wanted}: ask for at least {elements}, or start from a smaller mesh"
+    )]
+    ScaledDown { wanted: u64, elements: u64 },
+    /// Scaling would need too large a mesh in memory.
+    #[error("a mesh cannot be scaled for {ranks} ranks: the limit is {limit}")]
+    TooManyRanksToScale { ranks: u32, limit: u32 },
+    /// The polynomial order is out of range.
+    #[error("order {0} is not between 1 and {MAX_ORDER}")]
+    Order(u32),
+    /// An element is its own neighbour.
+    #[error("element {element} has vertex {vertex} at two corners: {TOO_THIN}")]
+    RepeatedVertex { element: u32, vertex: u32 },
+    /// Different faces have the same vertices.
+    #[error("elements {}, {} and {} all have one face: {TOO_THIN}", elements[0], elements[1], elements[2])]
+    CrowdedFace { elements: [u32; 3] },
+    /// Two elements meet in something other than one vertex, one edge or one face.
+    #[error(
+        "elements {} and {} share vertices {} and {}, but not as one edge or one face: {TOO_THIN}",
+        elements[0], elements[1], vertices[0], vertices[1]
+    )]
+    IrregularContact {
+        elements: [u32; 2],
+        vertices: [u32; 2],
+    },
+}
+
+pub(super) fn check_order(order: u32) -> Result<(), MeshError> {
+    if (1..=MAX_ORDER).contains(&order) {
+        Ok(())
+    } else {
+        Err(MeshError::Order(order))
+    }
+}
+
+pub(super) fn check_ranks(ranks: u32, elements: u64) -> Result<(), MeshError> {
+    match u64::from(ranks) {
+        0 => Err(MeshError::NoRanks),
+        count if count > elements => Err(MeshError::MoreRanksThanElements { ranks, elements }),
+        _ => Ok(()),
+    }
+}

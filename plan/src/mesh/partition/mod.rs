@@ -1,0 +1,78 @@
+//! Which rank holds each element.
+
+mod by_keys;
+mod cells;
+mod graph;
+mod improve;
+mod layers;
+mod multilevel;
+mod recursion;
+
+use super::error::check_ranks;
+use super::{Mesh, MeshError};
+use crate::units::Rank;
+
+/// Which rank holds each element of a mesh.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Partition {
+    ranks: u32,
+    owners: Vec<Rank>,
+}
+
+/// Divides `mesh` among `ranks`: as Nek5000 does if it has a map's keys, and otherwise by recursive
+/// bisection, so that ranks close in number are close in the mesh.
+///
+/// Bisection balances the fluid elements, the solid ones and their total, each to within one.
+pub fn partition(mesh: &Mesh, ranks: u32) -> Result<Partition, MeshError> {
+    mesh.check()?;
+    check_ranks(ranks, mesh.elements() as u64)?;
+    let owners = match &mesh.partition_keys {
+        _ if ranks == 1 => vec![Rank(0); mesh.elements()],
+        Some(keys) => by_keys::owners(keys, mesh.fluid_elements, ranks),
+        None => recursion::owners(mesh, ranks)?,
+    };
+    Ok(Partition { ranks, owners })
+}
+
+impl Partition {
+    /// A partition made elsewhere, from each element's rank.
+    pub fn from_owners(owners: Vec<Rank>, ranks: u32) -> Result<Self, MeshError> {
+        check_ranks(ranks, owners.len() as u64)?;
+        match owners.iter().find(|owner| owner.0 >= ranks) {
+            Some(owner) => Err(MeshError::Malformed(format!(
+                "its partition among {ranks} ranks names rank {owner}"
+            ))),
+            None => Ok(Self { ranks, owners }),
+        }
+    }
+
+    /// The number of ranks.
+    pub fn ranks(&self) -> u32 {
+        self.ranks
+    }
+
+    /// Each element's rank.
+    pub fn owners(&self) -> &[Rank] {
+        &self.owners
+    }
+
+    /// Each rank's number of elements.
+    pub fn sizes(&self) -> Vec<u64> {
+        sizes(&self.owners, self.ranks)
+    }
+
+    /// Each rank's elements, ascending.
+    pub fn elements_by_rank(&self) -> Vec<Vec<u32>> {
+        let mut lists = vec![Vec::new(); self.ranks as usize];
+        for (element, owner) in self.owners.iter().enumerate() {
+            lists[owner.index()].push(element as u32);
+        }
+        lists
+    }
+}
+
+fn sizes(owners: &[Rank], ranks: u32) -> Vec<u64> {
+    let mut sizes = vec![0; ranks as usize];
+    owners.iter().for_each(|owner| sizes[owner.index()] += 1);
+    sizes
+}
