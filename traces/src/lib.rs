@@ -1,1 +1,5 @@
 //! What was asked and seen: jobs, meshes and traffic files.
+
+pub mod matrix_market;
+pub mod mesh;
+mod text_lines;

@@ -1,0 +1,144 @@
+//! Lines and fields of text files too large to hold in memory.
+
+use std::io::{self, Read};
+
+const BLOCK_BYTES: usize = 1 << 16;
+const BYTE_ORDER_MARK: &[u8] = b"\xEF\xBB\xBF";
+
+/// A line with at least one field.
+pub(crate) struct Line<'a> {
+    /// Counted from 1.
+    pub number: u64,
+    pub text: &'a [u8],
+    /// False for a last line with no line end.
+    pub terminated: bool,
+}
+
+/// Reads lines that end in LF, CR LF or CR, without copying them.
+pub(crate) struct TextLines<R> {
+    reader: R,
+    block: Vec<u8>,
+    position: usize,
+    lines_read: u64,
+    after_carriage_return: bool,
+}
+
+impl<R: Read> TextLines<R> {
+    pub fn new(reader: R) -> io::Result<Self> {
+        let mut lines = Self {
+            reader,
+            block: Vec::with_capacity(BLOCK_BYTES),
+            position: 0,
+            lines_read: 0,
+            after_carriage_return: false,
+        };
+        lines.refill()?;
+        if lines.block.starts_with(BYTE_ORDER_MARK) {
+            lines.position = BYTE_ORDER_MARK.len();
+        }
+        Ok(lines)
+    }
+
+    /// Returns false at the end of the file.
+    #[cold]
+    fn refill(&mut self) -> io::Result<bool> {
+        self.block.drain(..self.position);
+        self.position = 0;
+        let room = BLOCK_BYTES - self.block.len();
+        if room == 0 {
+            let number = self.lines_read + 1;
+            let reason = format!("line {number} is longer than {BLOCK_BYTES} bytes");
+            return Err(io::Error::new(io::ErrorKind::InvalidData, reason));
+        }
+        let mut limited = self.reader.by_ref().take(room as u64);
+        Ok(limited.read_to_end(&mut self.block)? > 0)
+    }
+
+    /// The next line that is not empty.
+    #[inline]
+    pub fn next_line(&mut self) -> io::Result<Option<Line<'_>>> {
+        loop {
+            let line_end = memchr::memchr2(b'\n', b'\r', &self.block[self.position..]);
+            if line_end.is_none() && self.refill()? {
+                continue;
+            }
+            let start = self.position;
+            let end = line_end.map_or(self.block.len(), |length| start + length);
+            let ending = self.block.get(end).copied();
+            self.position = end + usize::from(ending.is_some());
+            let completes_pair =
+                self.after_carriage_return && end == start && ending == Some(b'\n');
+            self.after_carriage_return = ending == Some(b'\r');
+            self.lines_read += u64::from(!completes_pair);
+            if !self.block[start..end].iter().copied().all(is_separator) {
+                return Ok(Some(Line {
+                    number: self.lines_read,
+                    text: &self.block[start..end],
+                    terminated: ending.is_some(),
+                }));
+            }
+            if ending.is_none() {
+                return Ok(None);
+            }
+        }
+    }
+}
+
+#[inline]
+fn is_separator(byte: u8) -> bool {
+    matches!(byte, b' ' | b'\t' | b',' | b';')
+}
+
+/// A run of characters between blanks, tabs, commas or semicolons.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Field<'a> {
+    pub text: &'a [u8],
+    /// The value, if the field is nothing but digits and surely fits.
+    pub whole_number: Option<u64>,
+}
+
+/// The fields of some text, in order.
+pub(crate) struct Fields<'a>(pub &'a [u8]);
+
+impl<'a> Fields<'a> {
+    /// The fields, if there are exactly `N`.
+    #[inline]
+    pub fn exactly<const N: usize>(mut self) -> Option<[Field<'a>; N]> {
+        let mut fields = [Field::default(); N];
+        for field in &mut fields {
+            *field = self.next()?;
+        }
+        self.next().is_none().then_some(fields)
+    }
+}
+
+impl<'a> Iterator for Fields<'a> {
+    type Item = Field<'a>;
+
+    #[inline(always)]
+    fn next(&mut self) -> Option<Field<'a>> {
+        let start = self.0.iter().position(|&byte| !is_separator(byte))?;
+        let rest = &self.0[start..];
+        let (mut length, mut value) = (0, 0u64);
+        while let Some(digit @ b'0'..=b'9') = rest.get(length) {
+            value = value.wrapping_mul(10).wrapping_add(u64::from(digit - b'0'));
+            length += 1;
+        }
+        let digits = length;
+        while rest.get(length).is_some_and(|&byte| !is_separator(byte)) {
+            length += 1;
+        }
+        let text;
+        (text, self.0) = rest.split_at(length);
+        let whole_number = (digits == length && digits <= 19).then_some(value);
+        Some(Field { text, whole_number })
+    }
+}
+
+/// The start of `text`, fit to quote in a message.
+pub(crate) fn excerpt(text: &[u8]) -> String {
+    let words = text.split(u8::is_ascii_whitespace);
+    let words: Vec<_> = words.filter(|word| !word.is_empty()).collect();
+    let joined = words.join(&b' ');
+    joined[..joined.len().min(80)].escape_ascii().to_string()
+}
