@@ -1,1 +1,22 @@
 //! What it is sent over: machines, fabrics and their files.
+//!
+//! A [`Machine`] is a description. [`Machine::network`] turns its fabric into links and routes.
+
+mod costs;
+mod error;
+pub mod fabric;
+mod file;
+mod machine;
+mod node;
+mod presets;
+mod quantity;
+mod value;
+
+pub use costs::{DeviceCosts, HostCosts, Locality, MessageCosts};
+pub use error::{Inconsistency, MachineError};
+pub use fabric::{Endpoint, Fabric, Groups, LinkId, Network, Routing, Tier, Topology};
+pub use machine::Machine;
+pub use node::{Gpu, Nic, NodeModel, Position};
+pub use presets::preset_names;
+pub use quantity::Quantity;
+pub use value::{Basis, Entry, Value};

@@ -1,0 +1,193 @@
+//! What the MPI library charges for a message.
+
+use halocast_plan::units::{Bytes, Rate, Seconds};
+
+use crate::file::Section;
+use crate::{Entry, MachineError, Value};
+
+/// How close two ranks are.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub enum Locality {
+    /// They share a last-level cache.
+    SameCache,
+    /// They share a socket and no cache.
+    SameSocket,
+    /// They are on different sockets of a node.
+    SameNode,
+    /// They are on different nodes.
+    Network,
+}
+
+impl Locality {
+    /// Every locality, the closest first, so that `locality as usize` is its index.
+    pub const ALL: [Self; 4] = [
+        Self::SameCache,
+        Self::SameSocket,
+        Self::SameNode,
+        Self::Network,
+    ];
+}
+
+/// The costs at one locality for one kind of buffer. A small message takes
+/// `send_overhead + latency + hops * hop_latency + receive_overhead`.
+#[derive(Clone, Debug, PartialEq)]
+pub struct MessageCosts {
+    /// In flight, without the switches.
+    pub latency: Value<Seconds>,
+    /// The sender's time per message.
+    pub send_overhead: Value<Seconds>,
+    /// The receiver's time per message.
+    pub receive_overhead: Value<Seconds>,
+    /// The most that a single rank sends.
+    pub rank_rate: Value<Rate>,
+    /// Larger messages make a rendezvous.
+    pub eager_limit: Value<Bytes>,
+}
+
+impl MessageCosts {
+    /// The arguments after `section` are the defaults.
+    fn read(
+        mut section: Section,
+        latency: Seconds,
+        overhead: Seconds,
+        rank_rate: Rate,
+        eager_limit: Bytes,
+    ) -> Result<Self, MachineError> {
+        let costs = Self {
+            latency: section.value("latency", latency)?,
+            send_overhead: section.value("send_overhead", overhead)?,
+            receive_overhead: section.value("receive_overhead", overhead)?,
+            rank_rate: section.value("rank_rate", rank_rate)?,
+            eager_limit: section.value("eager_limit", eager_limit)?,
+        };
+        section.finish(costs)
+    }
+
+    fn entries(&self) -> [Entry; 5] {
+        [
+            self.latency.entry(),
+            self.send_overhead.entry(),
+            self.receive_overhead.entry(),
+            self.rank_rate.entry(),
+            self.eager_limit.entry(),
+        ]
+    }
+}
+
+const NODE_EAGER_LIMIT: Bytes = Bytes(8 << 10);
+const NETWORK_EAGER_LIMIT: Bytes = Bytes(16 << 10);
+
+/// Messages from and to host buffers.
+#[derive(Clone, Debug, PartialEq)]
+pub struct HostCosts {
+    /// Between cores that share a cache.
+    pub same_cache: MessageCosts,
+    /// Between other cores of a socket.
+    pub same_socket: MessageCosts,
+    /// Between the sockets of a node.
+    pub same_node: MessageCosts,
+    /// Between nodes.
+    pub network: MessageCosts,
+    /// Times that an eager message is copied within a node.
+    pub eager_copies: Value<u32>,
+    /// Times that a rendezvous message is copied within a node.
+    pub rendezvous_copies: Value<u32>,
+    /// Per posted receive searched.
+    pub matching_time: Value<Seconds>,
+}
+
+impl HostCosts {
+    /// The costs at `locality`.
+    #[inline]
+    pub fn at(&self, locality: Locality) -> &MessageCosts {
+        match locality {
+            Locality::SameCache => &self.same_cache,
+            Locality::SameSocket => &self.same_socket,
+            Locality::SameNode => &self.same_node,
+            Locality::Network => &self.network,
+        }
+    }
+
+    pub(crate) fn read(mut section: Section, nic_rate: Rate) -> Result<Self, MachineError> {
+        let mut within_node = |name, latency, rate| {
+            let (latency, overhead) = (Seconds(latency), Seconds(80e-9));
+            MessageCosts::read(
+                section.section(name)?,
+                latency,
+                overhead,
+                Rate(rate),
+                NODE_EAGER_LIMIT,
+            )
+        };
+        let costs = Self {
+            same_cache: within_node("same_cache", 100e-9, 12e9)?,
+            same_socket: within_node("same_socket", 300e-9, 10e9)?,
+            same_node: within_node("same_node", 550e-9, 7e9)?,
+            network: MessageCosts::read(
+                section.section("network")?,
+                Seconds(1e-6),
+                Seconds(250e-9),
+                nic_rate,
+                NETWORK_EAGER_LIMIT,
+            )?,
+            eager_copies: section.value("eager_copies", 2)?,
+            rendezvous_copies: section.value("rendezvous_copies", 1)?,
+            matching_time: section.value("matching_time", Seconds(10e-9))?,
+        };
+        section.finish(costs)
+    }
+
+    pub(crate) fn entries(&self) -> Vec<Entry> {
+        let mut entries = vec![
+            self.eager_copies.entry(),
+            self.rendezvous_copies.entry(),
+            self.matching_time.entry(),
+        ];
+        entries.extend(
+            Locality::ALL
+                .iter()
+                .flat_map(|&locality| self.at(locality).entries()),
+        );
+        entries
+    }
+}
+
+/// Messages from and to device buffers.
+#[derive(Clone, Debug, PartialEq)]
+pub struct DeviceCosts {
+    /// Between the GPUs of a node.
+    pub same_node: MessageCosts,
+    /// Between nodes.
+    pub network: MessageCosts,
+}
+
+impl DeviceCosts {
+    /// The costs at `locality`; caches and sockets make no difference.
+    #[inline]
+    pub fn at(&self, locality: Locality) -> &MessageCosts {
+        match locality {
+            Locality::Network => &self.network,
+            _ => &self.same_node,
+        }
+    }
+
+    pub(crate) fn read(
+        mut section: Section,
+        nic_rate: Rate,
+        peer_rate: Rate,
+    ) -> Result<Self, MachineError> {
+        let mut read = |name, latency, overhead, rate, eager_limit| {
+            let (latency, overhead) = (Seconds(latency), Seconds(overhead));
+            MessageCosts::read(section.section(name)?, latency, overhead, rate, eager_limit)
+        };
+        let costs = Self {
+            same_node: read("same_node", 2e-6, 1e-6, peer_rate, NODE_EAGER_LIMIT)?,
+            network: read("network", 3e-6, 600e-9, nic_rate, NETWORK_EAGER_LIMIT)?,
+        };
+        section.finish(costs)
+    }
+
+    pub(crate) fn entries(&self) -> Vec<Entry> {
+        [self.same_node.entries(), self.network.entries()].concat()
+    }
+}

@@ -1,0 +1,136 @@
+//! The switches and cables between nodes: their description, and the routes through them.
+
+mod divisor;
+mod dragonfly;
+mod dragonfly_plus;
+mod fat_tree;
+mod fat_tree_routes;
+mod flat;
+mod groups;
+mod links;
+mod network;
+mod torus;
+
+use halocast_plan::units::{Rate, Seconds};
+
+use crate::file::Section;
+use crate::{Entry, MachineError, Value};
+pub use fat_tree::{FatTree, Uplinks};
+pub use flat::Flat;
+pub use groups::{Dragonfly, Groups};
+pub use links::{Endpoint, LinkId, Tier};
+pub use network::Network;
+pub use torus::Torus;
+
+/// A fabric as a machine file describes it.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Fabric {
+    /// The wiring.
+    pub topology: Topology,
+    /// How messages choose among paths.
+    pub routing: Routing,
+    /// Whether the two directions of a cable share its rate.
+    pub half_duplex: bool,
+    /// The time of one hop.
+    pub hop_latency: Value<Seconds>,
+}
+
+/// How the switches are wired.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Topology {
+    /// One switch.
+    Flat(Flat),
+    /// Levels of switches.
+    FatTree(FatTree),
+    /// Groups joined all to all; a dragonfly+ if they have spines.
+    Dragonfly(Dragonfly),
+    /// A grid that wraps around.
+    Torus(Torus),
+}
+
+/// How messages choose among paths.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Routing {
+    /// Traffic spreads over parallel links, which count as one link with their summed capacity.
+    Adaptive,
+    /// One path for each pair of endpoints.
+    Static,
+    /// SimGrid's static paths. On a fat tree or a torus a hop is a cable, and a torus has no NICs.
+    SimGrid,
+}
+
+const ROUTINGS: [(&str, Routing); 3] = [
+    ("adaptive", Routing::Adaptive),
+    ("static", Routing::Static),
+    ("simgrid", Routing::SimGrid),
+];
+
+/// Takes the machine's nodes and its NIC's rate, from which defaults follow.
+type ReadTopology = fn(&mut Section, u32, Rate) -> Result<Topology, MachineError>;
+
+const TOPOLOGIES: [(&str, ReadTopology); 5] = [
+    ("flat", flat::read),
+    ("fat-tree", fat_tree::read),
+    ("dragonfly", dragonfly::read),
+    ("dragonfly+", dragonfly_plus::read),
+    ("torus", torus::read),
+];
+
+impl Topology {
+    /// The word in a machine file.
+    pub fn name(&self) -> &'static str {
+        match self {
+            Self::Flat(_) => "flat",
+            Self::FatTree(_) => "fat-tree",
+            Self::Dragonfly(Dragonfly {
+                spines_per_group: None,
+                ..
+            }) => "dragonfly",
+            Self::Dragonfly(_) => "dragonfly+",
+            Self::Torus(_) => "torus",
+        }
+    }
+}
+
+impl Routing {
+    /// The word in a machine file.
+    pub fn name(self) -> &'static str {
+        ROUTINGS[self as usize].0
+    }
+}
+
+impl Fabric {
+    pub(crate) fn read(
+        mut section: Section,
+        nodes: u32,
+        nic_rate: Rate,
+    ) -> Result<Self, MachineError> {
+        let read_topology = section.choice("topology", &TOPOLOGIES)?;
+        let fabric = Self {
+            routing: section.choice("routing", &ROUTINGS)?,
+            half_duplex: section.choice("duplex", &[("full", false), ("half", true)])?,
+            hop_latency: section.value("hop_latency", Seconds(150e-9))?,
+            topology: read_topology(&mut section, nodes, nic_rate)?,
+        };
+        section.finish(fabric)
+    }
+
+    pub(crate) fn entries(&self) -> Vec<Entry> {
+        let mut entries = vec![
+            Entry::exact("fabric.topology", self.topology.name()),
+            Entry::exact("fabric.routing", self.routing.name()),
+        ];
+        entries.extend(
+            self.half_duplex
+                .then(|| Entry::exact("fabric.duplex", "half")),
+        );
+        entries.push(self.hop_latency.entry());
+        entries.extend(match &self.topology {
+            Topology::Flat(flat) => flat.entries(),
+            Topology::FatTree(tree) => tree.entries(),
+            Topology::Dragonfly(dragonfly) => dragonfly.entries(),
+            Topology::Torus(torus) => torus.entries(),
+        });
+        entries
+    }
+}

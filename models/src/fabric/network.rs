@@ -1,0 +1,161 @@
+//! The links and routes of a machine, whatever its topology.
+
+use halocast_plan::units::{Rate, Seconds};
+
+use super::dragonfly::DragonflyRoutes;
+use super::dragonfly_plus::DragonflyPlusRoutes;
+use super::fat_tree_routes::FatTreeRoutes;
+use super::flat::FlatRoutes;
+use super::groups::PooledRoutes;
+use super::links::{Block, Inventory};
+use super::torus::TorusRoutes;
+use super::{Endpoint, Groups, LinkId, Routing, Tier, Topology};
+use crate::error::require;
+use crate::{Entry, Inconsistency, Machine};
+
+/// A machine's links and the routes over them, all computed by arithmetic.
+#[derive(Clone, Debug)]
+pub struct Network {
+    routes: Routes,
+    inventory: Inventory,
+    hop_latency: Seconds,
+}
+
+#[derive(Clone, Debug)]
+enum Routes {
+    Flat(FlatRoutes),
+    FatTree(FatTreeRoutes),
+    Dragonfly(DragonflyRoutes),
+    DragonflyPlus(DragonflyPlusRoutes),
+    PooledGroups(PooledRoutes),
+    Torus(TorusRoutes),
+}
+
+impl Network {
+    pub(crate) fn new(machine: &Machine) -> Result<Self, Inconsistency> {
+        let fabric = &machine.fabric;
+        let is_simgrid = fabric.routing == Routing::SimGrid;
+        require(is_simgrid || !fabric.half_duplex, "fabric.duplex", || {
+            r#"half duplex needs `routing = "simgrid"`; set that, or remove this key"#.to_owned()
+        })?;
+        let has_groups = matches!(fabric.topology, Topology::Dragonfly(_));
+        require(
+            !is_simgrid || (!has_groups && machine.node.nics == 1),
+            "fabric.routing",
+            || {
+                r#"SimGrid's routes need one NIC per node and no dragonfly; write "static""#
+                    .to_owned()
+            },
+        )?;
+        let mut inventory = Inventory {
+            half_duplex: fabric.half_duplex,
+            ..Inventory::default()
+        };
+        let links = &mut inventory;
+        let routes = match &fabric.topology {
+            Topology::Flat(flat) => Routes::Flat(FlatRoutes::new(flat, machine, links)?),
+            Topology::FatTree(tree) => Routes::FatTree(FatTreeRoutes::new(tree, machine, links)?),
+            Topology::Dragonfly(wiring) if fabric.routing == Routing::Adaptive => {
+                Routes::PooledGroups(PooledRoutes::new(wiring, machine, links)?)
+            }
+            Topology::Dragonfly(wiring) => match &wiring.spines_per_group {
+                None => Routes::Dragonfly(DragonflyRoutes::new(wiring, machine, links)?),
+                Some(spines) => Routes::DragonflyPlus(DragonflyPlusRoutes::new(
+                    wiring,
+                    spines.value,
+                    machine,
+                    links,
+                )?),
+            },
+            Topology::Torus(torus) => Routes::Torus(TorusRoutes::new(torus, machine, links)?),
+        };
+        Ok(Self {
+            routes,
+            inventory,
+            hop_latency: fabric.hop_latency.value,
+        })
+    }
+
+    /// Calls `visit` with each link from `from` to `to`, in order and none twice, and returns the
+    /// hops. Both endpoints must be the machine's. From an endpoint to itself there are no links.
+    #[inline]
+    pub fn route(&self, from: Endpoint, to: Endpoint, visit: &mut impl FnMut(LinkId)) -> u32 {
+        if from == to {
+            return 0;
+        }
+        match &self.routes {
+            Routes::Flat(routes) => routes.route(from, to, visit),
+            Routes::FatTree(routes) => routes.route(from, to, visit),
+            Routes::Dragonfly(routes) => routes.route(from, to, visit),
+            Routes::DragonflyPlus(routes) => routes.route(from, to, visit),
+            Routes::PooledGroups(routes) => routes.route(from, to, visit),
+            Routes::Torus(routes) => routes.route(from, to, visit),
+        }
+    }
+
+    /// What [`route`](Self::route) returns: the switches crossed, or for SimGrid the cables.
+    #[inline]
+    pub fn hops(&self, from: Endpoint, to: Endpoint) -> u32 {
+        // Once inlined, the arithmetic for links that nothing reads is dropped.
+        self.route(from, to, &mut |_| {})
+    }
+
+    /// The time of one hop.
+    #[inline]
+    pub fn hop_latency(&self) -> Seconds {
+        self.hop_latency
+    }
+
+    /// How many links there are; every [`LinkId`] is below this.
+    pub fn links(&self) -> u32 {
+        self.inventory.links()
+    }
+
+    #[inline]
+    fn block(&self, link: LinkId) -> &Block {
+        let blocks = &self.inventory.blocks;
+        &blocks[blocks.partition_point(|block| block.end <= link.0)]
+    }
+
+    /// What `link`, one of this network's, can carry.
+    #[inline]
+    pub fn capacity(&self, link: LinkId) -> Rate {
+        self.block(link).capacity
+    }
+
+    /// The part of the fabric that `link`, one of this network's, belongs to.
+    #[inline]
+    pub fn tier(&self, link: LinkId) -> Tier {
+        self.block(link).tier
+    }
+
+    /// The values that the capacity of `tier` rests on; none if no route uses the tier.
+    pub fn tier_values(&self, tier: Tier) -> &[Entry] {
+        let block = self
+            .inventory
+            .blocks
+            .iter()
+            .find(|block| block.tier == tier);
+        block.map_or(&[], |block| &block.rests_on)
+    }
+
+    /// How many switches there are.
+    pub fn switches(&self) -> u32 {
+        self.inventory.switches
+    }
+
+    /// The consecutive nodes under one switch, then in one pod or group, and so on below the
+    /// whole machine. Each size divides the next, except that the last switch of a dragonfly group
+    /// may be partly filled. Empty for a flat fabric or a torus.
+    pub fn group_sizes(&self) -> &[u32] {
+        &self.inventory.group_sizes
+    }
+
+    /// The groups of a dragonfly or dragonfly+ that routes adaptively; otherwise `None`.
+    pub fn adaptive_groups(&self) -> Option<&Groups> {
+        match &self.routes {
+            Routes::PooledGroups(routes) => Some(routes.groups()),
+            _ => None,
+        }
+    }
+}

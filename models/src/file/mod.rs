@@ -1,0 +1,86 @@
+//! Machine files.
+
+mod section;
+mod write;
+
+use std::path::Path;
+
+use toml::de::DeTable;
+
+use crate::{Machine, MachineError};
+pub(crate) use section::Section;
+
+/// The newest format that this release reads, and the one that it writes.
+const FORMAT: u32 = 1;
+
+/// A file's name and text, for errors that point into it.
+#[derive(Clone, Copy)]
+struct Document<'a> {
+    file: &'a str,
+    text: &'a str,
+}
+
+impl<'a> Document<'a> {
+    fn new(file: &'a str, text: &'a str) -> Self {
+        let text = text.trim_start_matches('\u{feff}');
+        Self { file, text }
+    }
+
+    /// Counted from 1, for an offset in bytes.
+    fn line(&self, offset: usize) -> usize {
+        1 + self
+            .text
+            .bytes()
+            .take(offset)
+            .filter(|&byte| byte == b'\n')
+            .count()
+    }
+
+    fn error(&self, offset: usize, message: String) -> MachineError {
+        MachineError::Invalid {
+            file: self.file.to_owned(),
+            line: self.line(offset),
+            message,
+        }
+    }
+
+    /// The file's name without its folder and extension.
+    fn stem(&self) -> &'a str {
+        let stem = Path::new(self.file).file_stem();
+        stem.and_then(|stem| stem.to_str()).unwrap_or(self.file)
+    }
+}
+
+impl Machine {
+    /// Reads the text of a machine file. `file` names it in errors.
+    pub fn from_toml(text: &str, file: &str) -> Result<Self, MachineError> {
+        let document = Document::new(file, text);
+        let table = DeTable::parse(document.text).map_err(|error| {
+            let offset = error.span().map_or(0, |span| span.start);
+            let line = document.text.lines().nth(document.line(offset) - 1);
+            let line = line.unwrap_or_default().trim();
+            let message = format!(
+                "`{line:.100}` is not TOML: {}; a line looks like `rate = \"200 Gb/s\"`",
+                error.message().trim()
+            );
+            document.error(offset, message)
+        })?;
+        let mut root = Section::root(document, table.get_ref());
+        match root.count("format", 1..=u32::MAX)? {
+            Some(FORMAT) => {}
+            Some(_) => {
+                let fix = format!("this release reads format {FORMAT}; upgrade halocast");
+                return Err(root.error("format", &fix));
+            }
+            None => {
+                let fix = format!("a machine file starts with `format = {FORMAT}`");
+                return Err(root.error("format", &fix));
+            }
+        }
+        let machine = Self::read(root.clone(), document.stem())?;
+        match machine.check() {
+            Ok(()) => Ok(machine),
+            Err(inconsistency) => Err(root.error(inconsistency.key, &inconsistency.problem)),
+        }
+    }
+}

@@ -1,0 +1,252 @@
+//! One table of a machine file, read key by key.
+
+use std::ops::RangeInclusive;
+
+use toml::Spanned;
+use toml::de::{DeString, DeTable, DeValue};
+
+use super::Document;
+use crate::{Basis, MachineError, Quantity, Value};
+
+type Item<'a> = (&'a Spanned<DeString<'a>>, &'a Spanned<DeValue<'a>>);
+
+/// A table, which may be absent. It remembers the keys asked for, so that the others are refused.
+#[derive(Clone)]
+pub(crate) struct Section<'a> {
+    document: Document<'a>,
+    table: Option<&'a DeTable<'a>>,
+    /// Its key path and a dot, or nothing at the top.
+    prefix: String,
+    /// Where it starts in the file, or else where the table around it does.
+    offset: usize,
+    known: Vec<&'static str>,
+}
+
+/// Letter case, and the choice among hyphen, underscore and space, carry no meaning.
+fn same_word(left: &str, right: &str) -> bool {
+    let plain = |byte: u8| match byte {
+        b'-' | b' ' => b'_',
+        _ => byte.to_ascii_lowercase(),
+    };
+    left.bytes().map(plain).eq(right.bytes().map(plain))
+}
+
+/// A string, a number or a list of them, as [`Quantity::from_text`] takes it.
+fn plain_text(value: &DeValue) -> String {
+    match value {
+        DeValue::String(text) => text.to_string(),
+        DeValue::Integer(number) => number.to_string(),
+        DeValue::Float(number) => number.to_string(),
+        DeValue::Array(items) => {
+            let items: Vec<String> = items
+                .iter()
+                .map(|item| plain_text(item.get_ref()))
+                .collect();
+            format!("[{}]", items.join(","))
+        }
+        other => other.type_str().to_owned(),
+    }
+}
+
+impl<'a> Section<'a> {
+    pub(super) fn root(document: Document<'a>, table: &'a DeTable<'a>) -> Self {
+        Self {
+            document,
+            table: Some(table),
+            prefix: String::new(),
+            offset: 0,
+            known: Vec::new(),
+        }
+    }
+
+    fn items(&self) -> impl Iterator<Item = Item<'a>> + use<'a> {
+        self.table.into_iter().flatten()
+    }
+
+    fn find(&self, key: &str) -> Option<Item<'a>> {
+        self.items()
+            .find(|(name, _)| same_word(name.get_ref(), key))
+    }
+
+    fn take(&mut self, key: &'static str) -> Option<&'a DeValue<'a>> {
+        self.known.push(key);
+        self.find(key).map(|(_, value)| value.get_ref())
+    }
+
+    fn child(&self, key: &str) -> Self {
+        let item = self.find(key);
+        Self {
+            document: self.document,
+            table: item.and_then(|(_, value)| value.get_ref().as_table()),
+            prefix: format!("{}{key}.", self.prefix),
+            offset: item.map_or(self.offset, |(name, _)| name.span().start),
+            known: Vec::new(),
+        }
+    }
+
+    pub(crate) fn has(&self, key: &str) -> bool {
+        self.find(key).is_some()
+    }
+
+    /// An error at the key path `path` below this table, quoting what the file says there.
+    pub(crate) fn error(&self, path: &str, problem: &str) -> MachineError {
+        if let Some((table, rest)) = path.split_once('.') {
+            return self.child(table).error(rest, problem);
+        }
+        match self.find(path) {
+            Some(item) => self.error_at(item, problem),
+            None => {
+                let message = format!("{}{path} is not given: {problem}", self.prefix);
+                self.document.error(self.offset, message)
+            }
+        }
+    }
+
+    fn error_at(&self, (name, value): Item, problem: &str) -> MachineError {
+        let key = format!("{}{}", self.prefix, name.get_ref());
+        let written = self.document.text.get(value.span()).unwrap_or_default();
+        let message = if value.get_ref().is_table() && !written.starts_with('{') {
+            format!("[{key}]: {problem}")
+        } else {
+            format!("{key} = {written:.100}: {problem}")
+        };
+        self.document.error(name.span().start, message)
+    }
+
+    pub(crate) fn section(&mut self, key: &'static str) -> Result<Self, MachineError> {
+        if self.take(key).is_some_and(|value| !value.is_table()) {
+            let fix = format!(
+                "this is a table; write its keys under [{}{key}]",
+                self.prefix
+            );
+            return Err(self.error(key, &fix));
+        }
+        Ok(self.child(key))
+    }
+
+    pub(crate) fn text(&mut self, key: &'static str) -> Result<Option<&'a str>, MachineError> {
+        let text = self.take(key).map(DeValue::as_str);
+        text.map(|text| text.ok_or_else(|| self.error(key, "write text in quotes")))
+            .transpose()
+    }
+
+    /// One of `choices`, by its name; the first if the key is absent.
+    pub(crate) fn choice<T: Copy>(
+        &mut self,
+        key: &'static str,
+        choices: &[(&str, T)],
+    ) -> Result<T, MachineError> {
+        let word = self.text(key)?.unwrap_or(choices[0].0).trim();
+        let chosen = choices.iter().find(|(name, _)| same_word(name, word));
+        chosen.map(|(_, choice)| *choice).ok_or_else(|| {
+            let names: Vec<_> = choices
+                .iter()
+                .map(|(name, _)| format!("\"{name}\""))
+                .collect();
+            self.error(key, &format!("write one of {}", names.join(", ")))
+        })
+    }
+
+    /// A count that is exact by nature.
+    pub(crate) fn count(
+        &mut self,
+        key: &'static str,
+        range: RangeInclusive<u32>,
+    ) -> Result<Option<u32>, MachineError> {
+        let Some(value) = self.take(key) else {
+            return Ok(None);
+        };
+        match plain_text(value).trim().parse() {
+            Ok(count) if range.contains(&count) => Ok(Some(count)),
+            _ => {
+                let fix = format!(
+                    "write a whole number from {} to {}",
+                    range.start(),
+                    range.end()
+                );
+                Err(self.error(key, &fix))
+            }
+        }
+    }
+
+    /// The value at `key`, or else `default` marked as assumed.
+    pub(crate) fn value<T: Quantity>(
+        &mut self,
+        key: &'static str,
+        default: T,
+    ) -> Result<Value<T>, MachineError> {
+        Ok(self
+            .optional(key)?
+            .unwrap_or_else(|| self.assumed(key, default)))
+    }
+
+    /// A value written bare, or as `{ BASIS = value, spread = 1.5, source = "..." }`.
+    pub(crate) fn optional<T: Quantity>(
+        &mut self,
+        key: &'static str,
+    ) -> Result<Option<Value<T>>, MachineError> {
+        let Some(written) = self.take(key) else {
+            return Ok(None);
+        };
+        let parse =
+            |written| T::from_text(&plain_text(written)).map_err(|fix| self.error(key, &fix));
+        if !written.is_table() {
+            return Ok(Some(self.assumed(key, parse(written)?)));
+        }
+        let mut inner = self.child(key);
+        let marked: Vec<_> = Basis::ALL
+            .into_iter()
+            .filter_map(|basis| Some((basis, inner.take(basis.name())?)))
+            .collect();
+        let spread = inner
+            .take("spread")
+            .map(|spread| plain_text(spread).parse());
+        let source = inner.text("source")?.map(str::to_owned);
+        inner.finish(())?;
+        let [(basis, written)] = marked[..] else {
+            let fix = "give the value once, as `published = `, `fitted = ` or `assumed = `";
+            return Err(self.error(key, fix));
+        };
+        let Ok(spread @ 1.0..=1000.0) = spread.unwrap_or(Ok(basis.default_spread())) else {
+            return Err(inner.error(
+                "spread",
+                "write a factor from 1 (exact) to 1000, such as 1.5",
+            ));
+        };
+        Ok(Some(Value {
+            basis,
+            spread,
+            source,
+            ..self.assumed(key, parse(written)?)
+        }))
+    }
+
+    fn assumed<T>(&self, key: &str, value: T) -> Value<T> {
+        Value {
+            value,
+            basis: Basis::Assumed,
+            spread: Basis::Assumed.default_spread(),
+            source: None,
+            key: format!("{}{key}", self.prefix),
+        }
+    }
+
+    /// Gives `result` back unless the table has a key that nothing asked for, or one key twice.
+    pub(crate) fn finish<T>(&self, result: T) -> Result<T, MachineError> {
+        let mut unused = self.known.clone();
+        let mut items: Vec<Item> = self.items().collect();
+        items.sort_by_key(|(name, _)| name.span().start);
+        for item in items {
+            let is_this = |known: &&str| same_word(known, item.0.get_ref());
+            if let Some(index) = unused.iter().position(is_this) {
+                unused.swap_remove(index);
+            } else if self.known.iter().any(is_this) {
+                return Err(self.error_at(item, "this key is given twice; remove one"));
+            } else {
+                let fix = format!("unknown key; the keys here are {}", self.known.join(", "));
+                return Err(self.error_at(item, &fix));
+            }
+        }
+        Ok(result)
+    }
+}

@@ -1,0 +1,51 @@
+//! Writing a machine as TOML.
+
+use super::FORMAT;
+use crate::{Basis, Entry, Machine};
+
+impl Machine {
+    /// A machine file that spells out every value and reads back to an equal machine.
+    pub fn to_toml(&self) -> String {
+        let mut text = format!("format = {FORMAT}\nname = {}\n", quoted(&self.name));
+        if !self.description.is_empty() {
+            text += &format!("description = {}\n", quoted(&self.description));
+        }
+        let mut open_table = "";
+        for entry in &self.entries() {
+            let (table, key) = entry.key.rsplit_once('.').unwrap_or(("", &entry.key));
+            if table != open_table {
+                text += &format!("\n[{table}]\n");
+                open_table = table;
+            }
+            text += &format!("{key} = {}\n", right_hand_side(entry));
+        }
+        text
+    }
+}
+
+fn quoted(text: &str) -> String {
+    toml::Value::from(text).to_string()
+}
+
+fn right_hand_side(entry: &Entry) -> String {
+    let has_words = entry.text.contains(char::is_alphabetic);
+    let value = if has_words {
+        quoted(&entry.text)
+    } else {
+        entry.text.clone()
+    };
+    let Some(basis) = entry.basis else {
+        return value;
+    };
+    let mut notes = String::new();
+    if entry.spread != basis.default_spread() {
+        notes += &format!(", spread = {}", entry.spread);
+    }
+    if let Some(source) = &entry.source {
+        notes += &format!(", source = {}", quoted(source));
+    }
+    if basis == Basis::Assumed && notes.is_empty() {
+        return value;
+    }
+    format!("{{ {basis} = {value}{notes} }}")
+}

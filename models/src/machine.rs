@@ -1,0 +1,130 @@
+//! The whole description of a machine.
+
+use std::fs::File;
+use std::io::{self, Read};
+use std::path::Path;
+
+use crate::file::Section;
+use crate::quantity::MAX_COUNT;
+use crate::{
+    DeviceCosts, Entry, Fabric, Gpu, HostCosts, Inconsistency, MachineError, Network, Nic,
+    NodeModel, presets,
+};
+
+/// A machine file is a few kilobytes; anything this long is another kind of file.
+const MAX_FILE_BYTES: u64 = 16 << 20;
+
+/// Identical nodes, the fabric between them, and what messages cost.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Machine {
+    /// What to call it.
+    pub name: String,
+    /// One line about it, or nothing.
+    pub description: String,
+    /// Nodes in the whole machine.
+    pub nodes: u32,
+    /// What each node holds.
+    pub node: NodeModel,
+    /// Present exactly when the node has GPUs.
+    pub gpu: Option<Gpu>,
+    /// Each of a node's NICs.
+    pub nic: Nic,
+    /// The switches and cables.
+    pub fabric: Fabric,
+    /// The costs of messages in host buffers.
+    pub host: HostCosts,
+    /// The costs of messages in device buffers; present exactly when the node has GPUs.
+    pub device: Option<DeviceCosts>,
+}
+
+impl Machine {
+    /// A preset by its name in any letter case, a SimGrid `.xml` file, or a TOML machine file.
+    pub fn load(name_or_path: impl AsRef<Path>) -> Result<Self, MachineError> {
+        let path = name_or_path.as_ref();
+        let name = path.to_string_lossy();
+        if let Some(text) = presets::text(&name) {
+            return Self::from_toml(text, &name);
+        }
+        if path.extension().is_none() && !path.exists() {
+            return Err(MachineError::Unknown { name: name.into() });
+        }
+        let text = read_text(path).map_err(|cause| MachineError::Unreadable {
+            path: path.to_owned(),
+            cause,
+        })?;
+        Self::from_toml(&text, &name)
+    }
+
+    /// The fabric's links and routes, in a few microseconds at any size. It fails only for a
+    /// machine whose counts were changed after it was read.
+    pub fn network(&self) -> Result<Network, Inconsistency> {
+        Network::new(self)
+    }
+
+    /// Every value, in the order of a machine file.
+    pub fn entries(&self) -> Vec<Entry> {
+        let mut entries = vec![Entry::exact("nodes", self.nodes)];
+        entries.extend(self.node.entries());
+        entries.extend(self.gpu.iter().flat_map(Gpu::entries));
+        entries.extend(self.nic.entries());
+        entries.extend(self.fabric.entries());
+        entries.extend(self.host.entries());
+        entries.extend(self.device.iter().flat_map(DeviceCosts::entries));
+        entries
+    }
+
+    pub(crate) fn read(mut root: Section, default_name: &str) -> Result<Self, MachineError> {
+        let name = root.text("name")?.unwrap_or(default_name).to_owned();
+        let description = root.text("description")?.unwrap_or_default().to_owned();
+        let nodes = root.count("nodes", 1..=MAX_COUNT)?;
+        let node = NodeModel::read(root.section("node")?)?;
+        let nic = Nic::read(root.section("nic")?)?;
+        let host = HostCosts::read(root.section("host")?, nic.rate.value)?;
+        let (gpu, device) = (root.section("gpu")?, root.section("device")?);
+        let fabric = root.section("fabric")?;
+        root.finish(())?;
+        let Some(nodes) = nodes else {
+            let fix = "say how many nodes the machine has, such as `nodes = 128`, above the first [table]";
+            return Err(root.error("nodes", fix));
+        };
+        let (gpu, device) = if node.gpus > 0 {
+            let gpu = Gpu::read(gpu)?;
+            let device = DeviceCosts::read(device, nic.rate.value, gpu.peer_rate.value)?;
+            (Some(gpu), Some(device))
+        } else if let Some(key) = ["gpu", "device"].into_iter().find(|key| root.has(key)) {
+            return Err(root.error(
+                key,
+                "the node has no GPUs; set `gpus` under [node], or remove this table",
+            ));
+        } else {
+            (None, None)
+        };
+        let fabric = Fabric::read(fabric, nodes, nic.rate.value)?;
+        Ok(Self {
+            name,
+            description,
+            nodes,
+            node,
+            gpu,
+            nic,
+            fabric,
+            host,
+            device,
+        })
+    }
+
+    pub(crate) fn check(&self) -> Result<(), Inconsistency> {
+        self.node.check()?;
+        self.network().map(drop)
+    }
+}
+
+fn read_text(path: &Path) -> io::Result<String> {
+    let text = io::read_to_string(File::open(path)?.take(MAX_FILE_BYTES))?;
+    if text.len() as u64 == MAX_FILE_BYTES {
+        return Err(io::Error::other(
+            "it is 16 MiB or more, which no machine file is",
+        ));
+    }
+    Ok(text)
+}
