@@ -1,6 +1,24 @@
 //! What is sent: workloads, algorithms and plans.
+//!
+//! A [`Workload`](workload::Workload) says which ranks need whose data. An algorithm is a
+//! [`Route`](routes::Route) for that data. The simulator [tallies](tally) every rank's demands along
+//! the route, a native rank [relays](relay) only its own, and both end up with the same
+//! [`Plan`](plan::Plan). This crate has no I/O, clock or MPI.
 
+pub mod allreduce;
+pub mod boxes;
+pub mod checker;
+pub mod choices;
+pub mod error;
+pub mod layout;
 pub mod mesh;
+pub mod plan;
+pub mod relay;
+pub mod routes;
 pub mod sharing;
+pub mod table;
+pub mod tally;
 pub mod traffic;
 pub mod units;
+pub mod work;
+pub mod workload;

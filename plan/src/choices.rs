@@ -1,0 +1,135 @@
+//! The ways in which one workload can be run.
+
+use clap::ValueEnum;
+use serde::{Deserialize, Serialize};
+
+use crate::units::Bytes;
+
+/// Prints a `ValueEnum` as the command line spells it.
+macro_rules! display_as_value {
+    ($($name:ty),*) => {$(
+        impl std::fmt::Display for $name {
+            fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+                let value = clap::ValueEnum::to_possible_value(self).ok_or(std::fmt::Error)?;
+                formatter.pad(value.get_name())
+            }
+        }
+    )*};
+}
+
+/// How data gets from the ranks that have it to the ranks that need it.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, ValueEnum, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Algorithm {
+    /// One message to each neighbour
+    #[default]
+    Pairwise,
+    /// One message for each halving of the ranks, merging on the way, as in gslib
+    CrystalRouter,
+    /// Along x, then y, then z (boxes only)
+    ByAxis,
+    /// One message between each pair of nodes, without duplicates
+    NodeAware,
+    /// One MPI_Allreduce of all shared points (gs only)
+    Allreduce,
+}
+
+/// The calls that carry a plan's messages.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, ValueEnum, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Calls {
+    /// MPI_Irecv, MPI_Isend and MPI_Waitall
+    #[default]
+    SendRecv,
+}
+
+/// Where the data lives, and where MPI finds it.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, ValueEnum, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Buffers {
+    /// Data on the CPU
+    #[default]
+    Host,
+    /// Data on the GPU, copied through the host for MPI
+    Staged,
+    /// Data on the GPU, handed to a GPU-aware MPI
+    Device,
+}
+
+/// The type of a field's values.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, ValueEnum, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum ValueType {
+    /// Double precision
+    #[default]
+    F64,
+    /// Single precision
+    F32,
+}
+
+/// A rule that puts ranks in slots.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, ValueEnum, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Placement {
+    /// Consecutive ranks share a node
+    #[default]
+    Block,
+    /// Ranks are dealt to the nodes in turn
+    Cyclic,
+    /// A permutation drawn from the seed
+    Random,
+    /// Bricks of neighbouring ranks on each node and switch, where that beats block order
+    Best,
+}
+
+/// Which nodes of the machine a job gets.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, ValueEnum, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Allocation {
+    /// The first nodes
+    #[default]
+    Contiguous,
+    /// Nodes drawn from the whole machine with the seed, in ascending order
+    Scattered,
+}
+
+/// How the simulator shares links among messages.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, ValueEnum, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Engine {
+    /// Within a few percent of exact, in time proportional to the messages
+    #[default]
+    Fast,
+    /// Event-driven max-min sharing: the reference
+    Exact,
+}
+
+display_as_value!(Algorithm, Calls, Buffers, ValueType, Placement, Allocation, Engine);
+
+impl Buffers {
+    /// Whether the data lives on a GPU.
+    pub fn on_gpu(self) -> bool {
+        self != Self::Host
+    }
+}
+
+impl ValueType {
+    /// The size of one value.
+    pub fn size(self) -> Bytes {
+        match self {
+            Self::F64 => Bytes(8),
+            Self::F32 => Bytes(4),
+        }
+    }
+}
+
+/// One way to run a workload on a given layout.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Choices {
+    /// The route.
+    pub algorithm: Algorithm,
+    /// The calls.
+    pub calls: Calls,
+    /// The buffers.
+    pub buffers: Buffers,
+}

@@ -1,0 +1,135 @@
+//! Work that needs no other rank, and the memory that it moves.
+
+use crate::allreduce::Round;
+use crate::plan::{Plan, Stage};
+use crate::table::Volume;
+use crate::units::{Bytes, Rank};
+use crate::workload::{Outline, Workload};
+
+/// The size of an index into a rank's field.
+const INDEX: Bytes = Bytes(4);
+
+/// One sweep over part of a rank's data. The halo is one value for each point that the rank shares.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Pass {
+    /// Sums and copies back the points that no other rank holds.
+    Interior,
+    /// Sums the field's copies of each shared point into the halo.
+    Gather,
+    /// Fills the messages of this hop.
+    Pack(usize),
+    /// Adds in what this hop brought.
+    Combine(usize),
+    /// Clears the vector of an allreduce and puts the halo in it.
+    Spread,
+    /// Adds in the message of this round of an allreduce.
+    Reduce(Round),
+    /// Takes the halo out of the vector of an allreduce.
+    Collect,
+    /// Copies the halo to the field.
+    Scatter,
+}
+
+/// What a rank does by itself.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Local {
+    /// Runs a pass on the CPU.
+    Host(Pass),
+    /// Queues one kernel that makes these passes.
+    Kernel(Vec<Pass>),
+    /// Queues a kernel on a second stream, for which only the end of the operation waits.
+    Background(Pass),
+    /// Queues a copy of the outgoing data to the host.
+    Download,
+    /// Queues a copy of the incoming data to the GPU.
+    Upload,
+    /// Waits for the GPU's queue.
+    Synchronize,
+}
+
+/// The sizes behind one rank's local work.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct RankData {
+    /// The rank's fields, or its messages in both directions.
+    pub resident: Bytes,
+    /// What the rank contributes: the size of a [`Local::Download`].
+    pub outgoing: Bytes,
+    /// What it gets: the size of a [`Local::Upload`].
+    pub incoming: Bytes,
+    interior_indices: Bytes,
+    halo_indices: Bytes,
+}
+
+impl RankData {
+    /// The data of `rank`.
+    pub fn of(workload: &Workload, rank: Rank) -> Self {
+        match workload {
+            Workload::GatherScatter { sharing, word, .. } => {
+                let points = sharing.points(rank);
+                Self {
+                    resident: *word * points.local,
+                    outgoing: *word * points.halo,
+                    incoming: *word * points.halo,
+                    interior_indices: INDEX * points.surface.saturating_sub(points.halo),
+                    halo_indices: INDEX * points.halo,
+                }
+            }
+            Workload::Traffic(table) => {
+                let outgoing = Volume::of(table.sends(rank).sizes).bytes;
+                let incoming = table.received(rank).bytes;
+                Self {
+                    resident: outgoing + incoming,
+                    outgoing,
+                    incoming,
+                    ..Self::default()
+                }
+            }
+        }
+    }
+}
+
+impl Pass {
+    /// The bytes that `rank`, which has `data`, reads and writes in this pass of `plan`.
+    #[inline]
+    pub fn memory_traffic(
+        self,
+        plan: &Plan,
+        outline: Outline,
+        rank: Rank,
+        data: &RankData,
+    ) -> Bytes {
+        match (self, outline) {
+            // Every row of an element ends on its surface, so every cache line is read and written.
+            (Self::Interior, _) => data.resident * 2 + data.interior_indices,
+            (Self::Gather | Self::Scatter | Self::Collect, _) => {
+                data.outgoing * 2 + data.halo_indices
+            }
+            (Self::Pack(hop), _) => Volume::of(plan.hops[hop].sends(rank).sizes).bytes * 2,
+            (Self::Combine(_), Outline::Traffic) => data.incoming * 2,
+            (Self::Combine(hop), _) => plan.hops[hop].received(rank).bytes * 3,
+            (Self::Spread, _) => plan.vector() + data.outgoing * 2 + data.halo_indices,
+            (Self::Reduce(round), _) => round.bytes * (3 * u64::from(round.sender(rank).is_some())),
+        }
+    }
+}
+
+impl Plan {
+    /// The size of the vector of the plan's allreduce, if it has one.
+    fn vector(&self) -> Bytes {
+        let vector = |stage: &Stage| match stage {
+            Stage::Allreduce { vector, .. } => *vector,
+            _ => Bytes(0),
+        };
+        self.stages.iter().map(vector).sum()
+    }
+
+    /// The memory that `rank` needs for messages, beside its own data.
+    pub fn buffer_space(&self, rank: Rank) -> Bytes {
+        let hops = self
+            .hops
+            .iter()
+            .map(|hop| Volume::of(hop.sends(rank).sizes).bytes + hop.received(rank).bytes);
+        // A library's allreduce receives into a second vector.
+        hops.sum::<Bytes>() + self.vector() * 2
+    }
+}

@@ -1,0 +1,183 @@
+//! Which ranks need whose data.
+
+use std::sync::Arc;
+
+use crate::boxes::{BoxMesh, Grid};
+use crate::choices::Algorithm;
+use crate::error::PlanError;
+use crate::layout::check_rank_count;
+use crate::sharing::Sharing;
+use crate::table::MessageTable;
+use crate::traffic::Message;
+use crate::units::{Bytes, Rank};
+
+/// The most data that a workload may hold, which keeps every sum of sizes within 64 bits.
+pub const MAX_BYTES: Bytes = Bytes(1 << 56);
+
+/// Data that each of `origins` has and each of `destinations` needs.
+///
+/// Shared points have the same ranks on both sides, and their contributions merge on the way. A
+/// plain message has one of each.
+#[derive(Clone, Copy, Debug)]
+pub struct Demand<'a> {
+    /// The contributors, ascending.
+    pub origins: &'a [Rank],
+    /// The receivers of the sum, ascending.
+    pub destinations: &'a [Rank],
+    /// The size of one contribution.
+    pub bytes: Bytes,
+}
+
+/// One operation, before any choice of how to run it.
+#[derive(Clone)]
+pub enum Workload {
+    /// Every copy of a mesh point receives the sum of all its copies.
+    GatherScatter {
+        /// The partitioned mesh.
+        sharing: Arc<dyn Sharing>,
+        /// The size of one point's values, over all fields.
+        word: Bytes,
+        /// The grid of ranks, where the mesh is a box.
+        grid: Option<Grid>,
+    },
+    /// Messages of the user's own program.
+    Traffic(Arc<MessageTable>),
+}
+
+/// What a workload's stages depend on, and every rank knows.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Outline {
+    /// A gather-scatter.
+    GatherScatter {
+        /// The values of all shared points, once each: the vector of an allreduce.
+        shared: Bytes,
+        /// The grid of ranks, where the mesh is a box.
+        grid: Option<Grid>,
+    },
+    /// Plain messages.
+    Traffic,
+}
+
+impl Outline {
+    /// The one check of which algorithms can serve a workload.
+    pub fn allows(self, algorithm: Algorithm) -> Result<(), PlanError> {
+        match (algorithm, self) {
+            (Algorithm::ByAxis, _) if self.grid().is_none() => Err(PlanError::ByAxisNeedsGrid),
+            (Algorithm::Allreduce, Self::Traffic) => Err(PlanError::AllreduceNeedsSharedPoints),
+            _ => Ok(()),
+        }
+    }
+
+    /// Whether the user's own buffers are the messages, so that a plan has nothing to pack or combine.
+    pub fn sends_in_place(self, algorithm: Algorithm) -> bool {
+        self == Self::Traffic && algorithm == Algorithm::Pairwise
+    }
+
+    /// The grid of ranks, where there is one.
+    pub fn grid(self) -> Option<Grid> {
+        match self {
+            Self::GatherScatter { grid, .. } => grid,
+            Self::Traffic => None,
+        }
+    }
+}
+
+impl Workload {
+    /// A gather-scatter of `word` bytes per point on any partitioned mesh.
+    pub fn on_mesh(sharing: Arc<dyn Sharing>, word: Bytes) -> Result<Self, PlanError> {
+        Self::gather_scatter(sharing, word, None)
+    }
+
+    /// A gather-scatter of `word` bytes per point on a box.
+    pub fn on_box(mesh: BoxMesh, word: Bytes) -> Result<Self, PlanError> {
+        let grid = Some(mesh.grid());
+        Self::gather_scatter(Arc::new(mesh), word, grid)
+    }
+
+    fn gather_scatter(
+        sharing: Arc<dyn Sharing>,
+        word: Bytes,
+        grid: Option<Grid>,
+    ) -> Result<Self, PlanError> {
+        if sharing.totals().local_points.saturating_mul(word.0) > MAX_BYTES.0 {
+            return Err(PlanError::TooLarge("the fields"));
+        }
+        Ok(Self::GatherScatter {
+            sharing,
+            word,
+            grid,
+        })
+    }
+
+    /// The given messages among `ranks` ranks, with those between the same two ranks summed.
+    pub fn traffic(ranks: u32, messages: Vec<Message>) -> Result<Self, PlanError> {
+        check_rank_count(ranks.into())?;
+        let total = messages
+            .iter()
+            .fold(0u64, |sum, message| sum.saturating_add(message.bytes.0));
+        if total > MAX_BYTES.0 {
+            return Err(PlanError::TooLarge("the traffic"));
+        }
+        Ok(Self::Traffic(Arc::new(MessageTable::from_messages(
+            ranks, messages,
+        ))))
+    }
+
+    /// The number of ranks.
+    pub fn ranks(&self) -> u32 {
+        match self {
+            Self::GatherScatter { sharing, .. } => sharing.ranks(),
+            Self::Traffic(table) => table.ranks(),
+        }
+    }
+
+    /// The part of the workload that decides a plan's stages.
+    pub fn outline(&self) -> Outline {
+        match self {
+            Self::GatherScatter {
+                sharing,
+                word,
+                grid,
+            } => Outline::GatherScatter {
+                shared: *word * sharing.totals().shared_points,
+                grid: *grid,
+            },
+            Self::Traffic(_) => Outline::Traffic,
+        }
+    }
+
+    /// Visits every demand that has `origin` among its origins.
+    #[inline]
+    pub fn for_each_demand_from(&self, origin: Rank, mut visit: impl FnMut(Demand<'_>)) {
+        match self {
+            Self::GatherScatter { sharing, word, .. } => {
+                sharing.for_each_group(origin, &mut |ranks, points| {
+                    visit(Demand {
+                        origins: ranks,
+                        destinations: ranks,
+                        bytes: *word * points,
+                    });
+                });
+            }
+            Self::Traffic(table) => {
+                for (to, bytes) in table.sends(origin).iter() {
+                    visit(Demand {
+                        origins: &[origin],
+                        destinations: &[to],
+                        bytes,
+                    });
+                }
+            }
+        }
+    }
+
+    /// Visits the demands whose first origin is `owner`. Over all ranks, that is each demand once.
+    #[inline]
+    pub fn for_each_demand_owned_by(&self, owner: Rank, mut visit: impl FnMut(Demand<'_>)) {
+        self.for_each_demand_from(owner, |demand| {
+            if demand.origins[0] == owner {
+                visit(demand);
+            }
+        });
+    }
+}

@@ -1,0 +1,184 @@
+//! What the user asked for: the command line, and what `halocast` hands to `halocast-native`.
+
+use std::fmt;
+use std::path::PathBuf;
+use std::str::FromStr;
+
+use clap::{Args, Subcommand, ValueEnum, value_parser};
+use halocast_plan::choices::{Algorithm, Allocation, Buffers, Calls, Engine, Placement, ValueType};
+use halocast_plan::layout::MAX_RANKS;
+use halocast_plan::sharing::MAX_ORDER;
+use halocast_plan::units::Bytes;
+use serde::{Deserialize, Serialize};
+
+/// The most fields of one gather-scatter.
+pub const MAX_FIELDS: u32 = 1024;
+
+/// A workload, and how and where to run it.
+#[derive(Args, Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Job {
+    /// What is exchanged.
+    #[command(subcommand)]
+    pub workload: WorkloadOptions,
+    /// How and where.
+    #[command(flatten)]
+    pub options: JobOptions,
+}
+
+/// The workloads.
+#[derive(Subcommand, Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+#[command(subcommand_value_name = "WORKLOAD", subcommand_help_heading = "Workloads")]
+pub enum WorkloadOptions {
+    /// A gather-scatter on a box or on a Nek5000 or nekRS mesh
+    Gs(GatherScatterOptions),
+    /// The messages of your own program, from a Matrix Market file
+    Traffic(TrafficOptions),
+}
+
+/// The options of `gs`.
+#[derive(Args, Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct GatherScatterOptions {
+    /// Elements on each rank, such as 8x8x8, or 8x8 in 2D [default: 8x8x8]
+    #[arg(long = "box", value_name = "NXxNYxNZ", group = "shape")]
+    pub box_per_rank: Option<Sides>,
+    /// Elements of the whole box, to be divided among the ranks
+    #[arg(long, value_name = "NXxNYxNZ", group = "shape")]
+    pub global_box: Option<Sides>,
+    /// The periodic directions of the box, such as xyz or xz
+    #[arg(long, value_name = "AXES", conflicts_with = "mesh")]
+    pub periodic: Option<Periodic>,
+    /// A .re2, .co2, .con, .ma2 or .map file
+    #[arg(long, value_name = "FILE", group = "shape")]
+    pub mesh: Option<PathBuf>,
+    /// Scale the mesh's partition to a mesh of the same shape with this many elements
+    #[arg(long, value_name = "N", requires = "mesh", conflicts_with_all = ["box_per_rank", "global_box"])]
+    pub elements: Option<u64>,
+    /// The polynomial order, from 1 to 15
+    #[arg(long, default_value_t = 7, value_parser = value_parser!(u32).range(1..=i64::from(MAX_ORDER)))]
+    pub order: u32,
+    /// Values at each point
+    #[arg(long, default_value_t = 1, value_parser = value_parser!(u32).range(1..=i64::from(MAX_FIELDS)))]
+    pub fields: u32,
+    /// The type of the values
+    #[arg(long = "type", value_name = "TYPE", default_value_t, value_enum, ignore_case = true)]
+    pub value_type: ValueType,
+}
+
+impl GatherScatterOptions {
+    /// The size of one point's values.
+    pub fn word(&self) -> Bytes {
+        self.value_type.size() * self.fields.into()
+    }
+}
+
+/// The options of `traffic`.
+#[derive(Args, Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct TrafficOptions {
+    /// A square matrix whose entry (i, j) is the bytes from rank i to rank j
+    pub file: PathBuf,
+    /// The size of every message, for a pattern file, which has no values
+    #[arg(long, value_parser = value_parser!(u64).range(1..))]
+    pub bytes: Option<u64>,
+}
+
+/// The options that every workload has. `advise` searches those choices that are left out.
+#[derive(Args, Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[command(next_help_heading = "Job")]
+pub struct JobOptions {
+    /// A preset, a machine file, or a SimGrid cluster [default: generic]
+    #[arg(long, global = true, value_name = "NAME|FILE")]
+    pub machine: Option<String>,
+    /// Nodes of the job [default: as many as the ranks fill, or 1]
+    #[arg(long, global = true, value_parser = count())]
+    pub nodes: Option<u32>,
+    /// Ranks of the job [default: as many as fill the nodes]
+    #[arg(long, global = true, value_parser = count())]
+    pub ranks: Option<u32>,
+    /// Ranks on each node [default: one for each GPU, or for each core with host buffers]
+    #[arg(long, global = true, value_parser = count())]
+    pub ranks_per_node: Option<u32>,
+    /// How the data travels [default: pairwise]
+    #[arg(long, global = true, ignore_case = true)]
+    pub algorithm: Option<Algorithm>,
+    /// The calls that carry it [default: send-recv]
+    #[arg(long, global = true, ignore_case = true)]
+    pub calls: Option<Calls>,
+    /// Where the data lives [default: device where there are GPUs, otherwise host]
+    #[arg(long, global = true, ignore_case = true)]
+    pub buffers: Option<Buffers>,
+    /// Which nodes of the machine the job gets [default: contiguous]
+    #[arg(long, global = true, ignore_case = true)]
+    pub allocation: Option<Allocation>,
+    /// block, cyclic, random, best, or a file with each rank's slot [default: block]
+    #[arg(long, global = true, value_name = "RULE|FILE")]
+    pub placement: Option<PlacementOption>,
+    /// How the simulator shares links among messages [default: fast]
+    #[arg(long, global = true, ignore_case = true)]
+    pub engine: Option<Engine>,
+    /// The seed of random placements and scattered allocations
+    #[arg(long, global = true, default_value_t = 0)]
+    pub seed: u64,
+}
+
+fn count() -> clap::builder::RangedI64ValueParser<u32> {
+    value_parser!(u32).range(1..=i64::from(MAX_RANKS))
+}
+
+/// Elements along two or three axes.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Sides(pub Vec<u64>);
+
+impl FromStr for Sides {
+    type Err = &'static str;
+
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        let side = |side: &str| side.trim().parse().ok().filter(|&side| side > 0);
+        let sides: Option<Vec<u64>> = text.split(['x', 'X', '×', ',']).map(side).collect();
+        let sides = sides.filter(|sides| matches!(sides.len(), 2 | 3));
+        sides.map(Self).ok_or("write two or three whole numbers above zero, as in 8x8x8")
+    }
+}
+
+/// Whether x, y and z are periodic.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Periodic(pub [bool; 3]);
+
+impl FromStr for Periodic {
+    type Err = &'static str;
+
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        let text = text.to_lowercase();
+        if text != "none" && (text.is_empty() || !text.chars().all(|letter| "xyz,".contains(letter))) {
+            return Err("write some of the letters x, y and z, as in xz, or none");
+        }
+        Ok(Self(['x', 'y', 'z'].map(|axis| text.contains(axis))))
+    }
+}
+
+/// The value of `--placement`.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(untagged)]
+pub enum PlacementOption {
+    /// A rule.
+    Rule(Placement),
+    /// A file with each rank's slot.
+    File(PathBuf),
+}
+
+impl FromStr for PlacementOption {
+    type Err = std::convert::Infallible;
+
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        Ok(Placement::from_str(text, true).map_or_else(|_| Self::File(text.into()), Self::Rule))
+    }
+}
+
+impl fmt::Display for PlacementOption {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Rule(rule) => rule.fmt(formatter),
+            Self::File(path) => path.display().fmt(formatter),
+        }
+    }
+}
