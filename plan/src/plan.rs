@@ -157,7 +157,9 @@ impl Plan {
         Ok(
             match (workload, route(algorithm, workload.outline(), layout)?) {
                 (_, None) => Vec::new(),
-                (Workload::Traffic(table), _) if algorithm == Algorithm::Pairwise && table.ranks() > 1 => {
+                (Workload::Traffic(table), _)
+                    if algorithm == Algorithm::Pairwise && table.ranks() > 1 =>
+                {
                     vec![table.clone()]
                 }
                 (_, Some(route)) => tally(workload, &*route).into_iter().map(Arc::new).collect(),

@@ -28,7 +28,10 @@ pub struct Job {
 /// The workloads.
 #[derive(Subcommand, Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
-#[command(subcommand_value_name = "WORKLOAD", subcommand_help_heading = "Workloads")]
+#[command(
+    subcommand_value_name = "WORKLOAD",
+    subcommand_help_heading = "Workloads"
+)]
 pub enum WorkloadOptions {
     /// A gather-scatter on a box or on a Nek5000 or nekRS mesh
     Gs(GatherScatterOptions),
@@ -61,7 +64,13 @@ pub struct GatherScatterOptions {
     #[arg(long, default_value_t = 1, value_parser = value_parser!(u32).range(1..=i64::from(MAX_FIELDS)))]
     pub fields: u32,
     /// The type of the values
-    #[arg(long = "type", value_name = "TYPE", default_value_t, value_enum, ignore_case = true)]
+    #[arg(
+        long = "type",
+        value_name = "TYPE",
+        default_value_t,
+        value_enum,
+        ignore_case = true
+    )]
     pub value_type: ValueType,
 }
 
@@ -136,7 +145,9 @@ impl FromStr for Sides {
         let side = |side: &str| side.trim().parse().ok().filter(|&side| side > 0);
         let sides: Option<Vec<u64>> = text.split(['x', 'X', '×', ',']).map(side).collect();
         let sides = sides.filter(|sides| matches!(sides.len(), 2 | 3));
-        sides.map(Self).ok_or("write two or three whole numbers above zero, as in 8x8x8")
+        sides
+            .map(Self)
+            .ok_or("write two or three whole numbers above zero, as in 8x8x8")
     }
 }
 
@@ -149,7 +160,9 @@ impl FromStr for Periodic {
 
     fn from_str(text: &str) -> Result<Self, Self::Err> {
         let text = text.to_lowercase();
-        if text != "none" && (text.is_empty() || !text.chars().all(|letter| "xyz,".contains(letter))) {
+        if text != "none"
+            && (text.is_empty() || !text.chars().all(|letter| "xyz,".contains(letter)))
+        {
             return Err("write some of the letters x, y and z, as in xz, or none");
         }
         Ok(Self(['x', 'y', 'z'].map(|axis| text.contains(axis))))

@@ -1,5 +1,6 @@
 //! What was asked and seen: jobs, meshes and traffic files.
 
+pub mod job;
 pub mod matrix_market;
 pub mod mesh;
 mod text_lines;
