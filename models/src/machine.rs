@@ -52,7 +52,12 @@ impl Machine {
             path: path.to_owned(),
             cause,
         })?;
-        Self::from_toml(&text, &name)
+        match path.extension() {
+            Some(extension) if extension.eq_ignore_ascii_case("xml") => {
+                Self::from_simgrid(&text, &name)
+            }
+            _ => Self::from_toml(&text, &name),
+        }
     }
 
     /// The fabric's links and routes, in a few microseconds at any size. It fails only for a

@@ -6,7 +6,17 @@ macro_rules! presets {
     };
 }
 
-const PRESETS: &[(&str, &str)] = &presets!["polaris", "aurora"];
+const PRESETS: &[(&str, &str)] = &presets![
+    "polaris",
+    "frontier",
+    "perlmutter",
+    "aurora",
+    "lumi",
+    "alps",
+    "leonardo",
+    "summit",
+    "zaratan"
+];
 
 /// The names that [`Machine::load`](crate::Machine::load) knows.
 pub fn preset_names() -> impl Iterator<Item = &'static str> {

@@ -1,6 +1,7 @@
 //! Machine files.
 
 mod section;
+mod simgrid;
 mod write;
 
 use std::path::Path;
