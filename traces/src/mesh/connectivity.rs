@@ -218,7 +218,8 @@ pub(super) fn read_text(path: &Path, leader: Leader) -> Result<Mesh, MeshProblem
             record.push(number.ok_or_else(|| wrong(field.text, "a whole number below 2^31"))?);
         }
         // Nek5000's tools write fixed columns, which show a cut even inside the last number.
-        let cut_in_columns = shortest_line == longest_line && line.text.len() < shortest_line;
+        let in_columns = shortest_line == longest_line && line.text.starts_with(b" ");
+        let cut_in_columns = in_columns && line.text.len() < shortest_line;
         if !line.terminated && (cut_in_columns || record.len() < width) {
             return Err(MeshProblem::Truncated(format!("it ends inside {place}")));
         }

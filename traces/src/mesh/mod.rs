@@ -4,7 +4,7 @@ mod binary;
 mod connectivity;
 mod error;
 pub mod generate;
-mod re2_layout;
+mod re2;
 mod reference_element;
 
 use std::path::Path;
@@ -53,7 +53,7 @@ impl Format {
 /// elements are solid, so all of theirs count as fluid.
 pub fn read(path: &Path) -> Result<Mesh, MeshError> {
     let mesh = Format::of(path).and_then(|format| match format {
-        Format::Re2 => Err(MeshProblem::UnknownExtension),
+        Format::Re2 => re2::read(path),
         Format::Co2 => connectivity::read_binary(path, connectivity::Leader::ElementNumber),
         Format::Con => connectivity::read_text(path, connectivity::Leader::ElementNumber),
         Format::Ma2 => connectivity::read_binary(path, connectivity::Leader::PartitionKey),

@@ -7,7 +7,7 @@ use std::io::{self, Write};
 use super::Re2Version;
 use super::arrangement::Arrangement;
 use crate::mesh::ByteOrder;
-use crate::mesh::re2_layout::{HEADER_BYTES, INTEGER_PARTNER_ELEMENTS};
+use crate::mesh::re2::layout::{HEADER_BYTES, INTEGER_PARTNER_ELEMENTS};
 use crate::mesh::reference_element::{RE2_CORNERS, dimensions, face_corners};
 
 struct Words<'a, W> {

@@ -1,7 +1,7 @@
 //! Sizes in a `.re2` file, for its reader and its writer.
 
-pub(super) const HEADER_BYTES: usize = 80;
+pub const HEADER_BYTES: usize = 80;
 
 /// From this many elements on, a single-precision file stores a periodic partner as an integer
 /// (`buf_to_bc` in Nek5000's `core/reader_re2.f`).
-pub(super) const INTEGER_PARTNER_ELEMENTS: usize = 1_000_000;
+pub const INTEGER_PARTNER_ELEMENTS: usize = 1_000_000;
