@@ -5,6 +5,7 @@
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
+use super::point_table::mix;
 use super::vector::distance;
 use super::{Face, Geometry};
 use crate::mesh::error::MeshProblem;
@@ -56,12 +57,13 @@ fn faces_without_neighbor(geometry: &Geometry) -> Result<Vec<([u32; 4], Face)>, 
     // The two sides of an inner face cancel at its least vertex, which leaves few faces to sort.
     let mut balance = vec![0u32; geometry.positions.len()];
     for face in (0..geometry.vertices.len() / geometry.corners).flat_map(faces_of) {
-        let (least, hash) = (geometry.face_vertices(face)).fold((NONE, 0), |(least, hash), v| {
-            let product = u64::from(v + 1).wrapping_mul(0x9E37_79B9_7F4A_7C15);
-            let mixed = (product ^ product >> 32).wrapping_mul(0x9E37_79B9_7F4A_7C15);
-            (least.min(v), hash ^ (mixed >> 32) as u32)
-        });
-        balance[least as usize] ^= hash;
+        let (mut least, mut sum) = (NONE, 0u64);
+        for vertex in geometry.face_vertices(face) {
+            least = least.min(vertex);
+            sum = sum.wrapping_add(mix(0, mix(1 << 40, vertex.into())));
+        }
+        // Mixed again, or two faces with the same stray corner would cancel each other.
+        balance[least as usize] ^= mix(0, sum) as u32;
     }
     let unbalanced: Vec<bool> = balance.into_iter().map(|hash| hash != 0).collect();
     let mut faces = Vec::new();

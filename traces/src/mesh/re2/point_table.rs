@@ -24,12 +24,15 @@ fn key(position: Vector) -> [u64; 3] {
     position.map(|x| ((x + 0.0).to_bits() + (1 << (IGNORED_BITS - 1))) >> IGNORED_BITS)
 }
 
+/// Adds a word to a hash, by folding a product with 2^64 over the golden ratio.
+#[inline]
+pub(super) fn mix(state: u64, word: u64) -> u64 {
+    let product = u128::from(state ^ word) * 0x9E37_79B9_7F4A_7C15;
+    (product >> 64) as u64 ^ product as u64
+}
+
 #[inline]
 fn hash(position: Vector) -> u32 {
-    let mix = |state: u64, word: u64| {
-        let product = u128::from(state ^ word) * 0x9E37_79B9_7F4A_7C15;
-        (product >> 64) as u64 ^ product as u64
-    };
     (mix(key(position).into_iter().fold(1, mix), 0) >> 32) as u32
 }
 
