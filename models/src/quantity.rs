@@ -31,8 +31,7 @@ const BINARY_PREFIXES: [(&str, u64); 5] = [
     ("Ti", 1 << 40),
     ("Pi", 1 << 50),
 ];
-/// Each with how many of it make a second, since dividing by that rounds less than its inverse.
-const TIME_UNITS: [(&str, f64); 4] = [("ns", 1e9), ("us", 1e6), ("ms", 1e3), ("s", 1.0)];
+const TIME_UNITS: [(&str, f64); 4] = [("ns", 1e-9), ("us", 1e-6), ("ms", 1e-3), ("s", 1.0)];
 
 /// The factor of `G`, `Gi` and the like.
 pub(crate) fn prefix_factor(prefix: &str) -> Option<f64> {
@@ -53,6 +52,14 @@ pub(crate) fn split_unit(text: &str) -> Option<(f64, &str)> {
     Some((value, text[number.len()..].trim_start()))
 }
 
+/// `number * factor`. A power of ten moves the decimal point, so that 1.8 us is the same as 1.8e-6.
+pub(crate) fn scale(number: f64, factor: f64) -> f64 {
+    let exponent = format!("{factor:e}");
+    let exponent = exponent.strip_prefix("1e");
+    let shifted = exponent.and_then(|exponent| format!("{number}e{exponent}").parse().ok());
+    shifted.unwrap_or(number * factor)
+}
+
 fn bytes_in(unit: &str) -> Option<f64> {
     let suffixes = ["B", "bytes", "byte"];
     suffixes
@@ -69,31 +76,31 @@ fn bytes_per_second_in(unit: &str) -> Option<f64> {
     bytes_in(amount).or(bits.map(|bits| bits / 8.0))
 }
 
-fn per_second(unit: &str) -> Option<f64> {
+fn seconds_in(unit: &str) -> Option<f64> {
     // The micro sign and the Greek letter look the same.
     let unit = unit.replace(['\u{b5}', '\u{3bc}'], "u");
     let unit = unit.strip_suffix("ec").unwrap_or(&unit);
     TIME_UNITS
         .iter()
         .find(|(name, _)| *name == unit)
-        .map(|(_, count)| *count)
+        .map(|(_, factor)| *factor)
 }
 
-/// The number in `text`, and what `factor_of` makes of its unit.
-fn number_and_factor(
+/// The number in `text`, times what `factor_of` makes of its unit.
+fn in_base_units(
     text: &str,
     factor_of: fn(&str) -> Option<f64>,
     wanted: &str,
-) -> Result<(f64, f64), String> {
+) -> Result<f64, String> {
     let problem = match split_unit(text) {
         None => "this is not a number and a unit (the decimal mark is a point)".to_owned(),
         Some((number, _)) if number < 0.0 => "it cannot be negative".to_owned(),
         Some((_, "")) => "the unit is missing".to_owned(),
         Some((number, unit)) => match factor_of(unit) {
-            Some(factor) => return Ok((number.abs(), factor)),
+            Some(factor) => return Ok(scale(number.abs(), factor)),
             None if bytes_in(unit).is_some() => format!("`{unit}` is a unit of size"),
             None if bytes_per_second_in(unit).is_some() => format!("`{unit}` is a unit of rate"),
-            None if per_second(unit).is_some() => format!("`{unit}` is a unit of time"),
+            None if seconds_in(unit).is_some() => format!("`{unit}` is a unit of time"),
             None => format!("the unit `{unit}` is unknown (letter case matters)"),
         },
     };
@@ -124,8 +131,7 @@ impl Quantity for Rate {
         if is_unlimited(text) {
             return Ok(Self(f64::INFINITY));
         }
-        let (number, factor) = number_and_factor(text, bytes_per_second_in, wanted)?;
-        match number * factor {
+        match in_base_units(text, bytes_per_second_in, wanted)? {
             rate @ 1e-3..=1e21 => Ok(Self(rate)),
             ..1e-3 => Err(format!("a rate must be above zero; write {wanted}")),
             _ => Err(format!(
@@ -147,17 +153,16 @@ impl Quantity for Rate {
 impl Quantity for Seconds {
     fn from_text(text: &str) -> Result<Self, String> {
         let wanted = r#"a time in ns, us, ms or s, such as "1.8 us""#;
-        let (number, count) = number_and_factor(text, per_second, wanted)?;
-        match number / count {
+        match in_base_units(text, seconds_in, wanted)? {
             seconds @ ..=3600.0 => Ok(Self(seconds)),
             _ => Err(format!("it is over an hour; write {wanted}")),
         }
     }
 
     fn to_text(&self) -> String {
-        let reached = TIME_UNITS.iter().rfind(|(_, count)| self.0 >= 1.0 / count);
-        let (unit, count) = reached.unwrap_or(&TIME_UNITS[0]);
-        shortest(self, self.0 * count, unit).unwrap_or_else(|| format!("{:e} s", self.0))
+        let reached = TIME_UNITS.iter().rfind(|(_, factor)| self.0 >= *factor);
+        let (unit, factor) = reached.unwrap_or(&TIME_UNITS[0]);
+        shortest(self, self.0 / factor, unit).unwrap_or_else(|| format!("{:e} s", self.0))
     }
 }
 
@@ -167,8 +172,7 @@ impl Quantity for Bytes {
         if is_unlimited(text) {
             return Ok(Self(u64::MAX));
         }
-        let (number, factor) = number_and_factor(text, bytes_in, wanted)?;
-        match number * factor {
+        match in_base_units(text, bytes_in, wanted)? {
             bytes @ ..=9e15 => Ok(Self(bytes.round() as u64)),
             _ => Err(format!(
                 "no node holds this much; write \"{UNLIMITED}\" or {wanted}"

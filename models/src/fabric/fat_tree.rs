@@ -8,7 +8,7 @@ use crate::error::require;
 use crate::file::Section;
 use crate::{Entry, Inconsistency, Machine, MachineError, Routing, Value};
 
-pub(super) const MAX_LEVELS: usize = 32;
+pub(super) const MAX_LEVELS: usize = 16;
 
 /// Levels of switches, listed from the leaves up. The last leaf or pod may be partly filled.
 #[derive(Clone, Debug, PartialEq)]

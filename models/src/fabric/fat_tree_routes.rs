@@ -5,6 +5,7 @@
 //! their count, on the way up and on the way down.
 
 use super::divisor::Divisor;
+use super::fat_tree::MAX_LEVELS;
 use super::links::{Cables, Inventory, bounded_product};
 use super::{Endpoint, FatTree, LinkId, Routing, Tier, Uplinks};
 use crate::{Inconsistency, Machine};
@@ -33,7 +34,10 @@ pub(super) struct FatTreeRoutes {
     nics: u32,
     rails: Divisor,
     nodes_per_leaf: Divisor,
-    is_simgrid: bool,
+    /// `None` where SimGrid's routes are not plain d-mod-k from one cable at each host.
+    single_nic_cables: Option<Cables>,
+    /// One switch, or for SimGrid two cables.
+    hops_through_leaf: u32,
 }
 
 impl FatTreeRoutes {
@@ -97,12 +101,15 @@ impl FatTreeRoutes {
                 .group_sizes
                 .extend((nodes < machine.nodes).then_some(nodes));
         }
+        let is_simgrid = machine.fabric.routing == Routing::SimGrid;
+        let has_choices = levels[0].parents > 1 || levels.iter().any(|level| level.cables > 1);
         Ok(Self {
+            single_nic_cables: stages[0].cables.filter(|_| !(is_simgrid && has_choices)),
+            hops_through_leaf: if is_simgrid { 2 } else { 1 },
             stages,
             nics,
             rails: Divisor::new(rails),
             nodes_per_leaf: Divisor::new(nodes_per_leaf),
-            is_simgrid: machine.fabric.routing == Routing::SimGrid,
         })
     }
 
@@ -125,30 +132,55 @@ impl FatTreeRoutes {
         visit: &mut impl FnMut(LinkId),
     ) -> u32 {
         let (from, to) = (self.port(from), self.port(to));
-        let mut height = 0;
-        for stage in &self.stages {
-            let subtree = stage.ports.quotient(from);
-            if subtree == stage.ports.quotient(to) {
+        let Some(nics) = self.single_nic_cables else {
+            return self.route_as_simgrid(from, to, visit);
+        };
+        visit(nics.up(from));
+        let mut hops = self.hops_through_leaf;
+        let (mut way_down, mut links_down) = ([LinkId(0); MAX_LEVELS], 0);
+        for stage in &self.stages[1..] {
+            let (source, target) = (stage.ports.quotient(from), stage.ports.quotient(to));
+            if source == target {
                 break;
             }
-            height += 1;
+            hops += 2;
             if let Some(cables) = stage.cables {
-                visit(cables.up(subtree * stage.width.get() + stage.width.remainder(to)));
+                let (width, cable) = (stage.width.get(), stage.width.remainder(to));
+                visit(cables.up(source * width + cable));
+                // The modulo changes nothing, and spares `hops` a bounds check.
+                way_down[links_down % MAX_LEVELS] = cables.down(target * width + cable);
+                links_down += 1;
             }
         }
+        for index in (0..links_down).rev() {
+            visit(way_down[index % MAX_LEVELS]);
+        }
+        visit(nics.down(to));
+        hops
+    }
+
+    /// For SimGrid's trees with parallel cables, or with several cables at a host.
+    #[inline(never)]
+    fn route_as_simgrid(&self, from: u32, to: u32, visit: &mut impl FnMut(LinkId)) -> u32 {
+        let is_crossed = |stage: &&Stage| stage.ports.quotient(from) != stage.ports.quotient(to);
+        let crossed = &self.stages[..self.stages.iter().take_while(is_crossed).count()];
+        let cabled = crossed
+            .iter()
+            .filter_map(|stage| Some((stage, stage.cables?)));
+        for (stage, cables) in cabled.clone() {
+            visit(
+                cables
+                    .up(stage.ports.quotient(from) * stage.width.get() + stage.width.remainder(to)),
+            );
+        }
         let mut last_port = None;
-        for stage in self.stages[..height].iter().rev() {
-            let Some(cables) = stage.cables else { continue };
+        for (stage, cables) in cabled.rev() {
             let subtree = stage.ports.quotient(to);
-            let cable = if self.is_simgrid {
-                let parallel = simgrid_cable_down(stage, from, subtree, &mut last_port);
-                stage.planes.remainder(to) + stage.planes.get() * parallel
-            } else {
-                stage.width.remainder(to)
-            };
+            let parallel = simgrid_cable_down(stage, from, subtree, &mut last_port);
+            let cable = stage.planes.remainder(to) + stage.planes.get() * parallel;
             visit(cables.down(subtree * stage.width.get() + cable));
         }
-        2 * height as u32 - u32::from(!self.is_simgrid)
+        2 * crossed.len() as u32
     }
 }
 

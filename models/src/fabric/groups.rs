@@ -118,8 +118,8 @@ impl Groups {
             format!("a group's {switches} switches cannot form {rails} equal rails; use a divisor")
         })?;
         let nodes_per_switch = nodes_per_group.div_ceil(switches / rails);
-        let room =
-            bounded_product(&[count - 1, nodes_per_group])? + nodes_per_switch * (switches / rails);
+        let room = bounded_product(&[count - 1, nodes_per_group])?
+            + nodes_per_group.next_multiple_of(nodes_per_switch);
         require(machine.nodes <= room, "fabric.groups", || {
             let nodes = machine.nodes;
             format!(

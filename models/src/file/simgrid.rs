@@ -5,7 +5,7 @@ use roxmltree::ParsingOptions;
 
 use super::Document;
 use crate::fabric::{FatTree, Flat, Torus, Uplinks};
-use crate::quantity::{MAX_COUNT, prefix_factor, split_unit};
+use crate::quantity::{MAX_COUNT, prefix_factor, scale, split_unit};
 use crate::{
     Basis, Fabric, HostCosts, Machine, MachineError, MessageCosts, Nic, NodeModel, Quantity,
     Routing, Topology, Value,
@@ -133,7 +133,7 @@ impl<'a> Cluster<'a> {
         fix: &str,
     ) -> Result<T, MachineError> {
         split_unit(self.text(name))
-            .and_then(|(number, unit)| Some(number * factor_of(unit)?))
+            .and_then(|(number, unit)| Some(scale(number, factor_of(unit)?)))
             .and_then(|number| T::from_text(&format!("{number:e} {base_unit}")).ok())
             .ok_or_else(|| self.error(name, fix))
     }
