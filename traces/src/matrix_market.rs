@@ -121,6 +121,15 @@ pub fn read(path: &Path, pattern_bytes: Option<Bytes>) -> Result<TrafficFile, Ma
             Some(entries) => entries.add(&line).map_err(at_line)?,
             None => entries = Some(Entries::new(banner, line.text, file_bytes).map_err(at_line)?),
         }
+        if let Some(entries) = &mut entries
+            && !banner.array
+            && pattern_bytes.is_none()
+        {
+            while let Some((number, fields)) = lines.next_plain_line() {
+                let added = entries.add_coordinates(fields, number);
+                added.map_err(|problem| error(Some(number), problem))?;
+            }
+        }
     }
     let no_size = || unexpected(b"end of file", "a size line after the banner");
     let finished = entries.ok_or_else(no_size).and_then(Entries::finish);
@@ -243,36 +252,52 @@ impl Entries {
         })
     }
 
-    #[inline]
     fn add(&mut self, line: &Line) -> Result<(), MatrixProblem> {
-        if self.seen == self.promised {
-            let (promised, held) = (self.promised, "more".to_owned());
-            return Err(MatrixProblem::Miscounted { promised, held });
-        }
-        self.seen += 1;
         let fields = Fields(line.text);
         let malformed = |form: &str| {
             let expected = format!("`{form}`, with no comma or blank inside a number");
             unexpected(line.text, expected)
         };
-        let (from, to, bytes) = if self.banner.array {
+        if self.banner.array {
             let [value] = fields.exactly().ok_or_else(|| malformed("BYTES"))?;
             let (from, to) = self.take_array_cell();
-            (from, to, self.size(value)?)
+            self.add_entry(from, to, self.size(value)?, line.number)
         } else if let Values::Pattern(bytes) = self.banner.values {
             let [row, column] = fields.exactly().ok_or_else(|| malformed("ROW COLUMN"))?;
-            (self.rank(row)?, self.rank(column)?, bytes)
+            self.add_entry(self.rank(row)?, self.rank(column)?, bytes, line.number)
         } else {
-            let entry = fields.exactly();
-            let [row, column, value] = entry.ok_or_else(|| malformed("ROW COLUMN BYTES"))?;
-            (self.rank(row)?, self.rank(column)?, self.size(value)?)
-        };
+            let entry = fields
+                .exactly()
+                .ok_or_else(|| malformed("ROW COLUMN BYTES"))?;
+            self.add_coordinates(entry, line.number)
+        }
+    }
+
+    #[inline(always)]
+    fn add_coordinates(&mut self, fields: [Field; 3], line: u64) -> Result<(), MatrixProblem> {
+        let [row, column, value] = fields;
+        self.add_entry(self.rank(row)?, self.rank(column)?, self.size(value)?, line)
+    }
+
+    #[inline(always)]
+    fn add_entry(
+        &mut self,
+        from: Rank,
+        to: Rank,
+        bytes: Bytes,
+        line: u64,
+    ) -> Result<(), MatrixProblem> {
+        if self.seen == self.promised {
+            let (promised, held) = (self.promised, "more".to_owned());
+            return Err(MatrixProblem::Miscounted { promised, held });
+        }
+        self.seen += 1;
         if from == to || bytes == Bytes(0) {
             return Ok(());
         }
         self.push(from, to, bytes)?;
         if self.banner.symmetric {
-            let (below, first_line) = *self.triangle.get_or_insert((from > to, line.number));
+            let (below, first_line) = *self.triangle.get_or_insert((from > to, line));
             if below != (from > to) {
                 return Err(MatrixProblem::BothTriangles(first_line));
             }

@@ -54,6 +54,28 @@ impl<R: Read> TextLines<R> {
         Ok(limited.read_to_end(&mut self.block)? > 0)
     }
 
+    /// Takes the next line, with its number, only if it is as programs write it: `N` numbers of up
+    /// to seven digits with one blank between them. This is twice as fast as `next_line`.
+    #[inline(always)]
+    pub fn next_plain_line<const N: usize>(&mut self) -> Option<(u64, [Field<'_>; N])> {
+        let window = self.block.get(self.position..self.position + 8 * N)?;
+        let mut fields = [Field::default(); N];
+        let mut start = 0;
+        for (index, field) in fields.iter_mut().enumerate() {
+            let bytes = window.get(start..)?.first_chunk()?;
+            let (digits, value) = leading_number(*bytes)?;
+            if bytes[digits] != if index + 1 < N { b' ' } else { b'\n' } {
+                return None;
+            }
+            (field.text, field.whole_number) = (&bytes[..digits], Some(value));
+            start += digits + 1;
+        }
+        self.position += start;
+        self.lines_read += 1;
+        self.after_carriage_return = false;
+        Some((self.lines_read, fields))
+    }
+
     /// The next line that is not empty.
     #[inline]
     pub fn next_line(&mut self) -> io::Result<Option<Line<'_>>> {
@@ -82,6 +104,26 @@ impl<R: Read> TextLines<R> {
             }
         }
     }
+}
+
+/// The length and value of a leading run of one to seven digits, found without a branch per digit.
+#[inline(always)]
+fn leading_number(bytes: [u8; 8]) -> Option<(usize, u64)> {
+    const EACH_BYTE: u64 = 0x0101_0101_0101_0101;
+    let values = u64::from_le_bytes(bytes) ^ (EACH_BYTE * u64::from(b'0'));
+    let above_nine = (values.wrapping_add(EACH_BYTE * (0x80 - 10)) | values) & (EACH_BYTE * 0x80);
+    let digits = above_nine.trailing_zeros() as usize / 8;
+    if !(1..8).contains(&digits) {
+        return None;
+    }
+    // Pad with leading zeros, then combine neighbors: digits, pairs, fours.
+    let padded = values << (64 - 8 * digits);
+    let pairs = (padded * 10 + (padded >> 8)) & 0x00FF_00FF_00FF_00FF;
+    let fours = pairs.wrapping_mul(100).wrapping_add(pairs >> 16) & 0x0000_FFFF_0000_FFFF;
+    Some((
+        digits,
+        fours.wrapping_mul(10_000).wrapping_add(fours >> 32) & 0xFFFF_FFFF,
+    ))
 }
 
 #[inline]

@@ -84,12 +84,30 @@ fn untidy_files_read_like_clean_ones() {
 
 #[test]
 fn lines_are_counted_across_blocks() {
-    let head = "%%MatrixMarket matrix coordinate integer general\r\n2 2 100001\r\n";
-    let body = "1 2 3\r\n".repeat(100_000);
-    let (_, entries) = read(format!("{head}{body}1 2 3"), None).unwrap();
-    assert_eq!(entries, vec![(0, 1, 3); 100_001]);
-    let error = read(format!("{head}{body}1 2 x"), None).unwrap_err();
-    assert_eq!(error.line, Some(100_003));
+    for end in ["\n", "\r\n", "\r"] {
+        let head = format!("%%MatrixMarket matrix coordinate integer general{end}2 2 100001{end}");
+        let body = format!("1 2 3{end}").repeat(100_000);
+        let (_, entries) = read(format!("{head}{body}1 2 3"), None).unwrap();
+        assert_eq!(entries, vec![(0, 1, 3); 100_001]);
+        let error = read(format!("{head}{body}1 3 3{end}{body}"), None).unwrap_err();
+        assert_eq!(error.line, Some(100_003));
+    }
+}
+
+#[test]
+fn numbers_of_every_length_are_read_exactly() {
+    let mut random = ChaCha8Rng::seed_from_u64(2);
+    let mut text = "coordinate integer general\n100000000 100000000 20000\n".to_owned();
+    let mut expected = Vec::new();
+    for _ in 0..20_000 {
+        let [row, column, bytes] = [8, 8, 12].map(|most_digits| {
+            let digits = random.random_range(1..=most_digits);
+            random.random_range(1..10u64.pow(digits))
+        });
+        text += &format!("{row} {column} {bytes}\n");
+        expected.extend((row != column).then_some((row as u32 - 1, column as u32 - 1, bytes)));
+    }
+    assert_eq!(entries(&text, None), expected);
 }
 
 #[test]

@@ -9,6 +9,7 @@ use super::point_table::mix;
 use super::vector::distance;
 use super::{Face, Geometry};
 use crate::mesh::error::MeshProblem;
+use crate::mesh::reference_element::face_corners;
 
 /// Fills the places that a face has no vertex for, and sorts last.
 const NONE: u32 = u32::MAX;
@@ -54,18 +55,7 @@ pub(super) fn check(
 /// Each with its vertices in ascending order.
 fn faces_without_neighbor(geometry: &Geometry) -> Result<Vec<([u32; 4], Face)>, MeshProblem> {
     let faces_of = |element| (0..2 * geometry.dimensions()).map(move |side| Face { element, side });
-    // The two sides of an inner face cancel at its least vertex, which leaves few faces to sort.
-    let mut balance = vec![0u32; geometry.positions.len()];
-    for face in (0..geometry.vertices.len() / geometry.corners).flat_map(faces_of) {
-        let (mut least, mut sum) = (NONE, 0u64);
-        for vertex in geometry.face_vertices(face) {
-            least = least.min(vertex);
-            sum = sum.wrapping_add(mix(0, mix(1 << 40, vertex.into())));
-        }
-        // Mixed again, or two faces with the same stray corner would cancel each other.
-        balance[least as usize] ^= mix(0, sum) as u32;
-    }
-    let unbalanced: Vec<bool> = balance.into_iter().map(|hash| hash != 0).collect();
+    let unbalanced = unbalanced_vertices(geometry);
     let mut faces = Vec::new();
     for face in (geometry.elements_touching(&unbalanced).into_iter()).flat_map(faces_of) {
         let mut listed = geometry.face_vertices(face);
@@ -88,4 +78,33 @@ fn faces_without_neighbor(geometry: &Geometry) -> Result<Vec<([u32; 4], Face)>, 
         }
     }
     Ok(open)
+}
+
+/// Marks the least vertex of each face without a neighbor, which leaves few faces to sort. The
+/// hashes of the two sides of an inner face cancel.
+fn unbalanced_vertices(geometry: &Geometry) -> Vec<bool> {
+    let mut balance = vec![0u32; geometry.positions.len()];
+    let mut hashes = Vec::new();
+    // Hashing a batch before touching the table lets the cache misses overlap.
+    for batch in geometry.vertices.chunks(256 * geometry.corners) {
+        for vertices in batch.chunks_exact(geometry.corners) {
+            let mut mixed = [0; 8];
+            for (mixed, &vertex) in mixed.iter_mut().zip(vertices) {
+                *mixed = mix(0, mix(1 << 40, vertex.into()));
+            }
+            hashes.extend((0..2 * geometry.dimensions()).map(|side| {
+                let (mut least, mut sum) = (NONE, 0u64);
+                for &corner in face_corners(geometry.corners, side) {
+                    least = least.min(vertices[corner]);
+                    sum = sum.wrapping_add(mixed[corner]);
+                }
+                // Mixed again, or two faces with the same stray corner would cancel each other.
+                (least, mix(0, sum) as u32)
+            }));
+        }
+        for (least, hash) in hashes.drain(..) {
+            balance[least as usize] ^= hash;
+        }
+    }
+    balance.into_iter().map(|hash| hash != 0).collect()
 }

@@ -109,12 +109,11 @@ impl Geometry {
     /// The first element to which `number` gives one vertex twice.
     fn first_collapsed_element(&self, number: impl Fn(u32) -> u32 + Sync) -> Option<usize> {
         (self.vertices.par_chunks(self.corners)).position_first(|vertices| {
-            (1..vertices.len()).any(|corner| {
-                let this = number(vertices[corner]);
-                vertices[..corner]
-                    .iter()
-                    .any(|&other| number(other) == this)
-            })
+            let mut numbers = [0; 8];
+            for (slot, &vertex) in numbers.iter_mut().zip(vertices) {
+                *slot = number(vertex);
+            }
+            (1..vertices.len()).any(|corner| numbers[..corner].contains(&numbers[corner]))
         })
     }
 }

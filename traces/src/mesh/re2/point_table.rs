@@ -54,14 +54,15 @@ impl PointTable {
             for (slot, corner) in hashes.iter_mut().zip(group) {
                 *slot = hash(corner.position);
             }
-            let first_slots = hashes.map(|hash| self.slots[self.home(hash)]);
-            let first_points = first_slots.map(|slot| {
-                let point = self.points.get((slot as u32 as usize).saturating_sub(1));
+            black_box(hashes.map(|hash| self.slots[self.home(hash)]));
+            let likely = hashes.map(|hash| self.slots[self.probe(self.home(hash), hash)] as u32);
+            black_box(likely.map(|number| {
+                let point = self.points.get((number as usize).saturating_sub(1));
+                // A point may straddle two cache lines.
                 point.map_or(0, |point| {
                     point.position[0].to_bits() ^ u64::from(point.number)
                 })
-            });
-            black_box(first_points);
+            }));
             for (corner, hash) in group.iter().zip(hashes) {
                 numbers.push(self.number(corner, hash));
             }
@@ -82,18 +83,25 @@ impl PointTable {
         }
     }
 
+    /// The first slot from `index` on that is free or holds `hash`.
+    #[inline]
+    fn probe(&self, mut index: usize, hash: u32) -> usize {
+        while self.slots[index] != 0 && (self.slots[index] >> 32) as u32 != hash {
+            index = self.next(index);
+        }
+        index
+    }
+
     #[inline]
     fn number(&mut self, corner: &Point, hash: u32) -> u32 {
-        let mut index = self.home(hash);
+        let mut index = self.probe(self.home(hash), hash);
         while let slot @ 1.. = self.slots[index] {
-            if (slot >> 32) as u32 == hash {
-                let point = &mut self.points[slot as u32 as usize - 1];
-                if key(point.position) == key(corner.position) {
-                    point.tolerance = point.tolerance.min(corner.tolerance);
-                    return point.number;
-                }
+            let point = &mut self.points[slot as u32 as usize - 1];
+            if key(point.position) == key(corner.position) {
+                point.tolerance = point.tolerance.min(corner.tolerance);
+                return point.number;
             }
-            index = self.next(index);
+            index = self.probe(self.next(index), hash);
         }
         let number = self.points.len() as u32;
         self.points.push(Point { number, ..*corner });
