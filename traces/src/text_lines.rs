@@ -55,7 +55,7 @@ impl<R: Read> TextLines<R> {
     }
 
     /// Takes the next line, with its number, only if it is as programs write it: `N` numbers of up
-    /// to seven digits with one blank between them. This is twice as fast as `next_line`.
+    /// to seven digits with one blank between them. This is the fast path beside `next_line`.
     #[inline(always)]
     pub fn next_plain_line<const N: usize>(&mut self) -> Option<(u64, [Field<'_>; N])> {
         let window = self.block.get(self.position..self.position + 8 * N)?;
