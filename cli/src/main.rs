@@ -1,3 +1,96 @@
-//! The `halocast` program.
+//! The `halocast` program: arguments in, tables or JSON out.
 
-fn main() {}
+mod case;
+mod report;
+mod shape;
+mod simulate;
+
+use std::io::{self, Write};
+use std::process::ExitCode;
+
+use anyhow::Result;
+use clap::{Parser, Subcommand};
+use halocast_models::{Machine, preset_names};
+use halocast_traces::job::Job;
+
+const EXAMPLES: &str = "\
+Examples:
+  halocast advise gs --machine polaris --nodes 64
+  halocast advise gs --mesh case.re2 --order 7 --machine frontier --nodes 512
+  halocast predict gs --box 8x8x8 --machine aurora --nodes 10000 --buffers host
+  halocast predict traffic app.mtx --machine site.toml --ranks-per-node 32
+  halocast run gs --mesh case.ma2 --ranks 4 --algorithm crystal-router";
+
+/// Predicts, chooses and runs the exchanges of spectral-element codes on supercomputers
+#[derive(Parser)]
+#[command(version, after_help = EXAMPLES)]
+struct Arguments {
+    #[command(subcommand)]
+    command: Command,
+    /// Print one JSON value, in seconds and bytes
+    #[arg(long, global = true)]
+    json: bool,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Predict how long one exchange takes, and what limits it
+    Predict(Job),
+    /// Rank the algorithms, buffers and placements that you leave open
+    Advise(Job),
+    /// List the built-in machines, or show one
+    #[command(subcommand)]
+    Machine(MachineCommand),
+}
+
+#[derive(Subcommand)]
+enum MachineCommand {
+    /// List the built-in machines
+    List,
+    /// Show every value of a machine, and how well it is known
+    Show {
+        /// A preset, a machine file, or a SimGrid cluster
+        machine: String,
+        /// Print it as a machine file, to edit
+        #[arg(long, conflicts_with = "json")]
+        toml: bool,
+    },
+}
+
+/// The exit status for bad input, which is also clap's.
+const BAD_INPUT: u8 = 2;
+
+fn main() -> ExitCode {
+    match execute(Arguments::parse()) {
+        Ok(status) => status,
+        Err(error) => {
+            eprintln!("error: {error:#}");
+            ExitCode::from(BAD_INPUT)
+        }
+    }
+}
+
+fn execute(Arguments { command, json }: Arguments) -> Result<ExitCode> {
+    let output = match command {
+        Command::Predict(job) => simulate::predict(&job, json)?,
+        Command::Advise(job) => simulate::advise(&job, json)?,
+        Command::Machine(MachineCommand::List) => {
+            let presets = preset_names().map(|name| Ok((name, Machine::load(name)?)));
+            report::machine::list(&presets.collect::<Result<Vec<_>>>()?, json)?
+        }
+        Command::Machine(MachineCommand::Show { machine, toml }) => match Machine::load(machine)? {
+            machine if toml => machine.to_toml(),
+            machine => report::machine::show(&machine, json)?,
+        },
+    };
+    print(&output)?;
+    Ok(ExitCode::SUCCESS)
+}
+
+/// Writes to standard output. A reader that has seen enough, such as `head`, is no error.
+fn print(output: &str) -> io::Result<()> {
+    match writeln!(io::stdout(), "{}", output.trim_end()) {
+        Err(error) if error.kind() == io::ErrorKind::BrokenPipe => Ok(()),
+        result => result,
+    }
+}

@@ -15,7 +15,8 @@ const PRESETS: &[(&str, &str)] = &presets![
     "alps",
     "leonardo",
     "summit",
-    "zaratan"
+    "zaratan",
+    "generic"
 ];
 
 /// The names that [`Machine::load`](crate::Machine::load) knows.

@@ -37,8 +37,8 @@ pub enum Workload {
         sharing: Arc<dyn Sharing>,
         /// The size of one point's values, over all fields.
         word: Bytes,
-        /// The grid of ranks, where the mesh is a box.
-        grid: Option<Grid>,
+        /// The same mesh, where it is a box on a grid of ranks.
+        on_box: Option<BoxMesh>,
     },
     /// Messages of the user's own program.
     Traffic(Arc<MessageTable>),
@@ -90,14 +90,13 @@ impl Workload {
 
     /// A gather-scatter of `word` bytes per point on a box.
     pub fn on_box(mesh: BoxMesh, word: Bytes) -> Result<Self, PlanError> {
-        let grid = Some(mesh.grid());
-        Self::gather_scatter(Arc::new(mesh), word, grid)
+        Self::gather_scatter(Arc::new(mesh.clone()), word, Some(mesh))
     }
 
     fn gather_scatter(
         sharing: Arc<dyn Sharing>,
         word: Bytes,
-        grid: Option<Grid>,
+        on_box: Option<BoxMesh>,
     ) -> Result<Self, PlanError> {
         if sharing.totals().local_points.saturating_mul(word.0) > MAX_BYTES.0 {
             return Err(PlanError::TooLarge("the fields"));
@@ -105,7 +104,7 @@ impl Workload {
         Ok(Self::GatherScatter {
             sharing,
             word,
-            grid,
+            on_box,
         })
     }
 
@@ -137,10 +136,10 @@ impl Workload {
             Self::GatherScatter {
                 sharing,
                 word,
-                grid,
+                on_box,
             } => Outline::GatherScatter {
                 shared: *word * sharing.totals().shared_points,
-                grid: *grid,
+                grid: on_box.as_ref().map(BoxMesh::grid),
             },
             Self::Traffic(_) => Outline::Traffic,
         }

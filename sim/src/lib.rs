@@ -1,1 +1,23 @@
 //! Predictions, placements and advice from a plan and a machine.
+//!
+//! [`predict`](prediction::predict) costs one plan on one [`Site`](site::Site), and
+//! [`advise`](advice::advise) ranks many. This crate takes loaded values and does no I/O. Inside the
+//! engines, times are seconds and sizes are bytes as bare `f64`.
+
+pub mod advice;
+mod bracket;
+pub mod cause;
+mod critical_path;
+mod error;
+mod interval;
+mod local;
+pub mod placement;
+pub mod prediction;
+mod progress;
+mod schedule;
+pub mod sharing;
+pub mod site;
+mod survey;
+mod wires;
+
+pub use error::SimError;

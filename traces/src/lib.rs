@@ -3,4 +3,5 @@
 pub mod job;
 pub mod matrix_market;
 pub mod mesh;
+pub mod slots;
 mod text_lines;

@@ -1,0 +1,262 @@
+//! Turns a job into what plans are made from: it reads the files, and partitions the mesh.
+
+use std::path::Path;
+use std::sync::Arc;
+
+use anyhow::{Context, Result, ensure};
+use halocast_models::Machine;
+use halocast_plan::boxes::BoxMesh;
+use halocast_plan::choices::{Buffers, Choices, Placement};
+use halocast_plan::error::PlanError;
+use halocast_plan::layout::Layout;
+use halocast_plan::mesh::{Mesh, MeshSharing, Partition, partition};
+use halocast_plan::units::Bytes;
+use halocast_plan::workload::Workload;
+use halocast_sim::placement::place;
+use halocast_sim::site::Site;
+use halocast_traces::job::{
+    GatherScatterOptions, Job, PlacementOption, TrafficOptions, WorkloadOptions,
+};
+use halocast_traces::{matrix_market, mesh, slots};
+
+use crate::shape::block_layout;
+
+const DEFAULT_MACHINE: &str = "generic";
+const DEFAULT_BOX: [u64; 3] = [8; 3];
+
+/// A job with its files read and its defaults filled in.
+pub struct Case {
+    pub machine: Machine,
+    pub workload: Workload,
+    /// The mesh and its partition, unless the workload is a box on a grid, a scaled mesh or traffic.
+    pub partitioned: Option<(Mesh, Partition)>,
+    /// The workload in a few words.
+    pub title: String,
+    pub choices: Choices,
+    /// The job in block order.
+    pub block: Layout,
+    /// The job as `--placement` has it.
+    pub layout: Layout,
+    /// The name of that placement.
+    pub placement: String,
+}
+
+/// Gives the job in block order, from the ranks that the workload fixes and the most that it allows.
+type Shape<'a> = &'a dyn Fn(Option<u32>, u64) -> Result<Layout>;
+
+struct Loaded {
+    workload: Workload,
+    partitioned: Option<(Mesh, Partition)>,
+    title: String,
+    block: Layout,
+}
+
+impl Case {
+    /// Loads `job`, and checks that it fits its machine before any mesh is partitioned.
+    pub fn load(job: &Job) -> Result<Self> {
+        let options = &job.options;
+        let machine = Machine::load(options.machine.as_deref().unwrap_or(DEFAULT_MACHINE))?;
+        let usual_buffers = if machine.gpu.is_some() {
+            Buffers::Device
+        } else {
+            Buffers::Host
+        };
+        let choices = Choices {
+            algorithm: options.algorithm.unwrap_or_default(),
+            calls: options.calls.unwrap_or_default(),
+            buffers: options.buffers.unwrap_or(usual_buffers),
+        };
+        let on_gpus = choices.buffers.on_gpu() && machine.gpu.is_some();
+        let full_node = if on_gpus {
+            machine.node.gpus
+        } else {
+            machine.node.cores
+        };
+        let shape = |ranks, most_ranks| {
+            let block = block_layout(options, ranks, full_node, most_ranks)?;
+            Site::check_fit(&machine, &block)?;
+            Ok(block)
+        };
+        let Loaded {
+            workload,
+            partitioned,
+            title,
+            block,
+        } = match &job.workload {
+            WorkloadOptions::Traffic(traffic) => load_traffic(traffic, options.ranks, &shape)?,
+            WorkloadOptions::Gs(gs) => match &gs.mesh {
+                Some(path) => load_mesh(gs, path, options.ranks, &shape)?,
+                None => load_box(gs, options.ranks, &shape)?,
+            },
+        };
+        workload.outline().allows(choices.algorithm)?;
+        let placement = options
+            .placement
+            .clone()
+            .unwrap_or(PlacementOption::Rule(Placement::Block));
+        let layout = match &placement {
+            PlacementOption::Rule(rule) => place(*rule, &block, &workload, &machine, options.seed)?,
+            PlacementOption::File(path) => read_placement(path, &block)?,
+        };
+        Ok(Self {
+            machine,
+            workload,
+            partitioned,
+            title,
+            choices,
+            block,
+            layout,
+            placement: placement.to_string(),
+        })
+    }
+}
+
+fn read_placement(path: &Path, block: &Layout) -> Result<Layout> {
+    let slots = slots::read(path)?;
+    let (name, listed, ranks) = (path.display(), slots.len(), block.ranks());
+    ensure!(
+        listed == ranks as usize,
+        "{name} has {listed} slots, but the job has {ranks} ranks; give one slot for each rank"
+    );
+    Layout::new(block.nodes(), block.ranks_per_node(), slots).with_context(|| name.to_string())
+}
+
+fn load_traffic(options: &TrafficOptions, ranks: Option<u32>, shape: Shape<'_>) -> Result<Loaded> {
+    let file = matrix_market::read(&options.file, options.bytes.map(Bytes))?;
+    let (name, listed) = (options.file.display(), file.ranks);
+    if let Some(ranks) = ranks {
+        ensure!(
+            ranks == listed,
+            "{name} has {listed} ranks, not {ranks}; leave --ranks out"
+        );
+    }
+    Ok(Loaded {
+        block: shape(Some(listed), listed.into())
+            .with_context(|| format!("{name} has {listed} ranks"))?,
+        workload: Workload::traffic(listed, file.messages)?,
+        partitioned: None,
+        title: format!("traffic of {name}"),
+    })
+}
+
+fn load_mesh(
+    options: &GatherScatterOptions,
+    path: &Path,
+    ranks: Option<u32>,
+    shape: Shape<'_>,
+) -> Result<Loaded> {
+    let mesh = mesh::read(path)?;
+    let name = path.display().to_string();
+    let block = shape(ranks, options.elements.unwrap_or(mesh.elements() as u64))?;
+    let Some(elements) = options.elements else {
+        let title = gs_title(options, &format!("{name} ({} elements)", mesh.elements()));
+        return on_partition(options, mesh, title, block).context(name);
+    };
+    let title = gs_title(options, &format!("{name} scaled to {elements} elements"));
+    let sharing =
+        MeshSharing::scaled(&mesh, block.ranks(), options.order, elements).context(name)?;
+    Ok(Loaded {
+        workload: Workload::on_mesh(Arc::new(sharing), options.word())?,
+        partitioned: None,
+        title,
+        block,
+    })
+}
+
+fn on_partition(
+    options: &GatherScatterOptions,
+    mesh: Mesh,
+    title: String,
+    block: Layout,
+) -> Result<Loaded> {
+    let partition = partition(&mesh, block.ranks())?;
+    let sharing = MeshSharing::new(&mesh, &partition, options.order)?;
+    let workload = Workload::on_mesh(Arc::new(sharing), options.word())?;
+    Ok(Loaded {
+        workload,
+        partitioned: Some((mesh, partition)),
+        title,
+        block,
+    })
+}
+
+fn load_box(
+    options: &GatherScatterOptions,
+    ranks: Option<u32>,
+    shape: Shape<'_>,
+) -> Result<Loaded> {
+    let (periodic, order) = (options.periodic.unwrap_or_default().0, options.order);
+    let (mesh, block) = match &options.global_box {
+        None => {
+            let block = shape(ranks, u64::MAX)?;
+            let each = options
+                .box_per_rank
+                .as_ref()
+                .map_or(&DEFAULT_BOX[..], |sides| &sides.0);
+            (
+                BoxMesh::per_rank(each, block.ranks(), periodic, order)?,
+                block,
+            )
+        }
+        Some(sides) => {
+            let block = shape(
+                ranks,
+                BoxMesh::global(&sides.0, 1, periodic, order)?.elements(),
+            )?;
+            match BoxMesh::global(&sides.0, block.ranks(), periodic, order) {
+                // Such as 7 ranks on 4x4x4 elements: the graph partitioner takes any count.
+                Err(PlanError::NoGridFits { .. }) => {
+                    let counts = sides
+                        .0
+                        .iter()
+                        .map(|&side| u32::try_from(side).unwrap_or(u32::MAX));
+                    let plain = mesh::generate::BoxMesh::new(&counts.collect::<Vec<_>>());
+                    let mesh = mesh::generate::BoxMesh { periodic, ..plain }.mesh();
+                    let mesh = mesh.with_context(|| {
+                        format!("no grid of {} ranks fits this box", block.ranks())
+                    })?;
+                    let title =
+                        gs_title(options, &format!("a box of {} elements", joined(&sides.0)));
+                    return on_partition(options, mesh, title, block);
+                }
+                mesh => (mesh?, block),
+            }
+        }
+    };
+    let axes = mesh.axes().iter().filter(|axis| axis.order > 0);
+    let (elements, grid): (Vec<_>, Vec<_>) = axes
+        .map(|axis| (axis.elements, u64::from(axis.ranks)))
+        .unzip();
+    let title = gs_title(
+        options,
+        &format!(
+            "a box of {} elements over {} ranks",
+            joined(&elements),
+            joined(&grid)
+        ),
+    );
+    Ok(Loaded {
+        workload: Workload::on_box(mesh, options.word())?,
+        partitioned: None,
+        title,
+        block,
+    })
+}
+
+fn joined(sides: &[u64]) -> String {
+    sides
+        .iter()
+        .map(u64::to_string)
+        .collect::<Vec<_>>()
+        .join("x")
+}
+
+fn gs_title(options: &GatherScatterOptions, mesh: &str) -> String {
+    let GatherScatterOptions {
+        order,
+        fields,
+        value_type,
+        ..
+    } = options;
+    format!("gather-scatter on {mesh}, order {order}, {fields} x {value_type}")
+}

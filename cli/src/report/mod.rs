@@ -1,0 +1,118 @@
+//! Results as text for people, or as JSON.
+
+pub mod advice;
+pub mod machine;
+pub mod prediction;
+
+use comfy_table::{CellAlignment, Table, presets};
+use halocast_plan::sharing::PointTotals;
+use halocast_plan::workload::Workload;
+use halocast_sim::prediction::Prediction;
+use serde::Serialize;
+
+use crate::case::Case;
+
+/// A result's own fields, and beside them those of its job.
+#[derive(Serialize)]
+pub struct WithJob<'a, T> {
+    #[serde(flatten)]
+    result: T,
+    machine: &'a str,
+    nodes: u32,
+    ranks_per_node: u32,
+    #[serde(flatten)]
+    points: Option<PointTotals>,
+}
+
+impl Case {
+    /// `result` with the job's fields.
+    pub fn with_job<T>(&self, result: T) -> WithJob<'_, T> {
+        WithJob {
+            result,
+            machine: &self.machine.name,
+            nodes: self.layout.nodes(),
+            ranks_per_node: self.layout.ranks_per_node(),
+            points: self.points(),
+        }
+    }
+
+    /// The points of a gather-scatter.
+    pub fn points(&self) -> Option<PointTotals> {
+        match &self.workload {
+            Workload::GatherScatter { sharing, .. } => Some(sharing.totals()),
+            Workload::Traffic(_) => None,
+        }
+    }
+
+    /// The lines that open a report: the workload, and the job's size.
+    fn heading(&self) -> String {
+        let (ranks, nodes) = (
+            counted(self.layout.ranks().into(), "rank"),
+            counted(self.layout.nodes().into(), "node"),
+        );
+        format!(
+            "{}\n{ranks} on {nodes} of {}",
+            self.title, self.machine.name
+        )
+    }
+}
+
+/// A whole number with its thousands set apart.
+pub fn grouped(number: u64) -> String {
+    match number {
+        ..1000 => number.to_string(),
+        _ => format!("{},{:03}", grouped(number / 1000), number % 1000),
+    }
+}
+
+/// A number with its noun.
+pub fn counted(number: u64, noun: &str) -> String {
+    format!(
+        "{} {noun}{}",
+        grouped(number),
+        if number == 1 { "" } else { "s" }
+    )
+}
+
+/// Columns without borders. A title that starts with `>` sets its column to the right.
+fn table(titles: &[&str], rows: impl IntoIterator<Item = Vec<String>>) -> String {
+    let mut table = Table::new();
+    table
+        .load_preset(presets::NOTHING)
+        .set_header(titles.iter().map(|title| title.trim_start_matches('>')))
+        .add_rows(rows);
+    for (column, title) in table.column_iter_mut().zip(titles) {
+        column.set_padding((2, 0));
+        if title.starts_with('>') {
+            column.set_cell_alignment(CellAlignment::Right);
+        }
+    }
+    table.trim_fmt()
+}
+
+fn bottleneck(prediction: &Prediction) -> String {
+    prediction
+        .bottleneck
+        .map_or("nothing".to_owned(), |cause| cause.to_string())
+}
+
+/// Says which assumed values matter most, if any do.
+fn assumptions(prediction: &Prediction) -> Option<String> {
+    const NAMED: usize = 4;
+    let names: Vec<&str> = prediction
+        .assumed
+        .iter()
+        .take(NAMED)
+        .map(|part| &*part.name)
+        .collect();
+    let more = match prediction.assumed.len() - names.len() {
+        0 => String::new(),
+        more => format!(" and {more} more"),
+    };
+    (!names.is_empty()).then(|| {
+        format!(
+            "This rests on assumed values of the machine:\n  {}{more}",
+            names.join(", ")
+        )
+    })
+}

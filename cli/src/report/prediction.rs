@@ -1,0 +1,102 @@
+//! The report of `predict`.
+
+use anyhow::Result;
+use halocast_plan::choices::Choices;
+use halocast_plan::units::Seconds;
+use halocast_sim::prediction::Prediction;
+use serde::Serialize;
+
+use super::{assumptions, bottleneck, counted, grouped, table};
+use crate::case::Case;
+
+#[derive(Serialize)]
+struct Fields<'a> {
+    #[serde(flatten)]
+    prediction: &'a Prediction,
+    #[serde(flatten)]
+    choices: Choices,
+    placement: &'a str,
+}
+
+/// The time, where it goes, and what it rests on.
+pub fn write(case: &Case, prediction: &Prediction, json: bool) -> Result<String> {
+    let (choices, placement) = (case.choices, &case.placement);
+    if json {
+        return Ok(serde_json::to_string_pretty(&case.with_job(Fields {
+            prediction,
+            choices,
+            placement,
+        }))?);
+    }
+    let Prediction {
+        seconds,
+        low,
+        high,
+        memory,
+        ..
+    } = prediction;
+    let Choices {
+        algorithm,
+        calls,
+        buffers,
+    } = choices;
+    let row = |name: String, time: Seconds| {
+        vec![
+            name,
+            time.to_string(),
+            format!("{:.0}%", 100.0 * time.0 / seconds.0),
+        ]
+    };
+    let mut parts = vec![
+        format!(
+            "{}\n{algorithm}, {calls}, {buffers} buffers, {placement} placement",
+            case.heading()
+        ),
+        format!(
+            "{seconds} (80% interval {low} to {high}), limited by {}",
+            bottleneck(prediction)
+        ),
+    ];
+    if !prediction.breakdown.is_empty() {
+        let rows = prediction
+            .breakdown
+            .iter()
+            .map(|part| row(part.name.to_string(), part.seconds));
+        parts.push(table(&["where the time goes", ">time", ">share"], rows));
+    }
+    if !prediction.busiest_links.is_empty() {
+        let rows = prediction
+            .busiest_links
+            .iter()
+            .map(|part| row(part.name.to_string(), part.seconds));
+        parts.push(table(
+            &["busiest link of each kind", ">busy for", ">share"],
+            rows,
+        ));
+    }
+    let mut volume = format!(
+        "{} with {} in all",
+        counted(prediction.messages, "message"),
+        prediction.bytes
+    );
+    if let Some(points) = case.points() {
+        let [local, unique, shared] = [
+            points.local_points,
+            points.unique_points,
+            points.shared_points,
+        ]
+        .map(grouped);
+        volume +=
+            &format!("\n{local} local points, {unique} unique, {shared} shared between ranks");
+    }
+    parts.push(volume);
+    parts.extend(assumptions(prediction));
+    if !memory.fits() {
+        let place = if buffers.on_gpu() { "GPU" } else { "node" };
+        parts.push(format!(
+            "This does not fit: it needs {} on a {place} that has {}.",
+            memory.needed, memory.available
+        ));
+    }
+    Ok(parts.join("\n\n"))
+}

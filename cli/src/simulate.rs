@@ -1,0 +1,72 @@
+//! The commands `predict` and `advise`.
+
+use anyhow::Result;
+use halocast_plan::plan::Plan;
+use halocast_sim::advice::{self, Search};
+use halocast_sim::prediction;
+use halocast_sim::site::Site;
+use halocast_traces::job::Job;
+
+use crate::case::Case;
+use crate::report;
+
+fn load(job: &Job) -> Result<Case> {
+    // Only a native run needs the elements themselves.
+    Ok(Case {
+        partitioned: None,
+        ..Case::load(job)?
+    })
+}
+
+fn site<'a>(job: &Job, case: &'a Case) -> Result<Site<'a>> {
+    let allocation = job.options.allocation.unwrap_or_default();
+    Ok(Site::new(
+        &case.machine,
+        &case.block,
+        allocation,
+        job.options.seed,
+    )?)
+}
+
+/// The report of `halocast predict`.
+pub fn predict(job: &Job, json: bool) -> Result<String> {
+    let case = load(job)?;
+    let plan = Plan::new(&case.workload, case.choices, &case.layout)?;
+    let engine = job.options.engine.unwrap_or_default();
+    let prediction = prediction::predict(
+        &site(job, &case)?,
+        &case.layout,
+        &case.workload,
+        &plan,
+        engine,
+    )?;
+    report::prediction::write(&case, &prediction, json)
+}
+
+/// The report of `halocast advise`.
+pub fn advise(job: &Job, json: bool) -> Result<String> {
+    let (case, options) = (load(job)?, &job.options);
+    let site = site(job, &case)?;
+    let all = Search::everything(&site, &case.block, &case.workload)?;
+    let placement = options
+        .placement
+        .as_ref()
+        .map(|_| (case.placement.clone(), case.layout.clone()));
+    let search = Search {
+        algorithms: chosen_or(options.algorithm, all.algorithms),
+        calls: chosen_or(options.calls, all.calls),
+        buffers: chosen_or(options.buffers, all.buffers),
+        placements: chosen_or(placement, all.placements),
+    };
+    let advice = advice::advise(
+        &site,
+        &case.workload,
+        &search,
+        options.engine.unwrap_or_default(),
+    )?;
+    report::advice::write(&case, &advice, json)
+}
+
+fn chosen_or<T>(chosen: Option<T>, all: Vec<T>) -> Vec<T> {
+    chosen.map_or(all, |chosen| vec![chosen])
+}

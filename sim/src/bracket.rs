@@ -1,0 +1,329 @@
+//! The time of a plan with one exchange, from two passes over its messages and no clock.
+//!
+//! Each link is solved alone, as a queue whose bytes arrive in a few buckets of time. That gives every
+//! message an early and a late end. Where the two give nearly the same time for the whole operation,
+//! their mean is the answer; otherwise the exchange needs the sliced solver.
+
+use std::ops::Range;
+
+use halocast_plan::plan::Pattern;
+use halocast_plan::units::Rank;
+
+use crate::critical_path::{Exit, Outcome, Wait};
+use crate::schedule::Schedule;
+use crate::survey::Survey;
+use crate::wires::{Post, earlier, later};
+
+const BUCKETS: usize = 6;
+
+/// The widest bracket that counts as an answer, as a share of its upper end.
+const TOLERANCE: f64 = 0.04;
+
+/// A link can fall idle while its flows are held up elsewhere, by up to about this share of the time
+/// over which they start.
+const IDLING: f64 = 0.1;
+
+/// The flows of one link.
+#[derive(Clone, Copy, Default)]
+#[repr(align(64))]
+struct Arrivals {
+    bytes: [f64; BUCKETS],
+    squares: f64,
+    flows: u32,
+    largest: f32,
+}
+
+/// One link, solved alone.
+#[derive(Clone, Copy)]
+struct Queue {
+    /// For each bucket, when the link next has nothing left, counted from the first start.
+    clear: [f32; BUCKETS],
+    /// Seconds per byte of one flow: alone, among all flows, and among those that carry the load.
+    alone: f32,
+    among_all: f32,
+    among_typical: f32,
+    /// The mean size, weighted by bytes.
+    typical: f32,
+    per_largest: f32,
+}
+
+impl Queue {
+    fn new(arrivals: &Arrivals, capacity: f64, width: f64) -> Self {
+        let mut clear = [0.0; BUCKETS];
+        let middle = |bucket: usize| (bucket as f64 + 0.5) * width;
+        let mut done = 0.0;
+        for (bucket, &bytes) in arrivals.bytes.iter().enumerate() {
+            done = later(done, middle(bucket)) + bytes / capacity;
+            clear[bucket] = done;
+        }
+        for bucket in (1..BUCKETS).rev() {
+            if clear[bucket - 1] > middle(bucket) {
+                clear[bucket - 1] = clear[bucket];
+            }
+        }
+        let total: f64 = arrivals.bytes.iter().sum();
+        let typical = arrivals.squares / total;
+        Self {
+            clear: clear.map(|time| time as f32),
+            alone: capacity.recip() as f32,
+            among_all: (f64::from(arrivals.flows) / capacity) as f32,
+            among_typical: (total / typical / capacity) as f32,
+            typical: typical as f32,
+            per_largest: arrivals.largest.recip(),
+        }
+    }
+
+    /// When a flow has moved `bytes`, if all the others were of the typical size.
+    #[inline]
+    fn time_to_move(&self, bytes: f64) -> f64 {
+        let crowded = earlier(bytes, self.typical.into());
+        crowded * f64::from(self.among_typical) + (bytes - crowded) * f64::from(self.alone)
+    }
+}
+
+/// The latest end of the operation over some messages or ranks.
+#[derive(Clone, Copy)]
+struct Latest {
+    early: f64,
+    late: f64,
+    rank: Rank,
+    wait: Wait,
+}
+
+impl Latest {
+    const NONE: Self = Self {
+        early: 0.0,
+        late: 0.0,
+        rank: Rank(0),
+        wait: Wait::NOTHING,
+    };
+
+    #[inline]
+    fn include(&mut self, other: Self) {
+        let early = later(self.early, other.early);
+        if other.late > self.late {
+            *self = other;
+        }
+        self.early = early;
+    }
+}
+
+struct Bracket<'a> {
+    schedule: &'a Schedule<'a>,
+    pattern: &'a Pattern,
+    numbers: &'a [u32],
+    entries: Vec<f64>,
+    tails: Vec<f64>,
+    first_start: f64,
+    /// Of one bucket.
+    width: f64,
+    per_width: f64,
+}
+
+/// The outcome of `schedule`, if it has one exchange and the bracket is narrow.
+pub(crate) fn estimate(schedule: &Schedule<'_>, survey: &Survey) -> Option<Outcome> {
+    let ([pattern], [pressure]) = (&schedule.exchanges[..], &survey.exchanges[..]) else {
+        return None;
+    };
+    let (entries, tails) = (schedule.durations(0), schedule.durations(1));
+    let first_start = entries.iter().copied().fold(f64::INFINITY, earlier);
+    let last_start =
+        entries.iter().copied().fold(0.0, later) + pressure.sending + pressure.handshake;
+    let width = (last_start - first_start) / BUCKETS as f64;
+    let per_width = if width > 0.0 { width.recip() } else { 0.0 };
+    let numbers = &survey.numbers;
+    let bracket = Bracket {
+        schedule,
+        pattern,
+        numbers,
+        entries,
+        tails,
+        first_start,
+        width,
+        per_width,
+    };
+
+    let count = |senders| bracket.count(senders, survey.capacities.len());
+    let (arrivals, receiving) = schedule.in_halves(pattern, count, merge_counts);
+    let queue = |(arrivals, &capacity)| Queue::new(arrivals, capacity, width);
+    let queues: Vec<Queue> = arrivals.iter().zip(&survey.capacities).map(queue).collect();
+    drop(arrivals);
+    let latest = |senders| bracket.latest(senders, &queues, &receiving);
+    let Latest {
+        early,
+        late,
+        rank,
+        wait,
+    } = schedule.in_halves(pattern, latest, |mut lower, upper| {
+        lower.include(upper);
+        lower
+    });
+    if late - early > TOLERANCE * late {
+        return None;
+    }
+    let (mut outcome, end) = (Outcome::new(schedule), early.midpoint(late));
+    outcome.exits[0] = vec![Exit::default(); bracket.tails.len()];
+    outcome.exits[0][rank.index()] = Exit {
+        time: (end - bracket.tails[rank.index()]) as f32,
+        wait,
+    };
+    outcome.finish(rank, end);
+    Some(outcome)
+}
+
+/// Each link's flows, and each rank's time to receive.
+type Counts = (Vec<Arrivals>, Vec<f64>);
+
+fn merge_counts(mut lower: Counts, upper: Counts) -> Counts {
+    for (sum, more) in lower.0.iter_mut().zip(upper.0) {
+        sum.bytes = std::array::from_fn(|bucket| sum.bytes[bucket] + more.bytes[bucket]);
+        sum.squares += more.squares;
+        sum.flows += more.flows;
+        sum.largest = sum.largest.max(more.largest);
+    }
+    lower
+        .1
+        .iter_mut()
+        .zip(upper.1)
+        .for_each(|(sum, more)| *sum += more);
+    lower
+}
+
+impl Bracket<'_> {
+    /// The start of a message's flow, counted from the first, and its bucket.
+    #[inline]
+    fn start(&self, Post { transit, sent, .. }: &Post) -> (f64, usize) {
+        let posted = if transit.rendezvous {
+            self.entries[transit.to.index()]
+        } else {
+            0.0
+        };
+        let start = self.schedule.wires.start(transit, *sent, posted) - self.first_start;
+        (
+            start,
+            ((start * self.per_width) as u32 as usize).min(BUCKETS - 1),
+        )
+    }
+
+    fn count(&self, senders: Range<u32>, links: usize) -> Counts {
+        let wires = &self.schedule.wires;
+        let (mut arrivals, mut receiving) = (
+            vec![Arrivals::default(); links],
+            vec![0.0; self.entries.len()],
+        );
+        let mut route = Vec::new();
+        for from in senders.map(Rank) {
+            wires.for_each_post(
+                self.pattern,
+                from,
+                self.entries[from.index()],
+                &mut route,
+                |post, links| {
+                    receiving[post.transit.to.index()] +=
+                        wires.tariff(post.transit.locality).receive;
+                    let (_, bucket) = self.start(&post);
+                    let size = post.weight as f32;
+                    for &link in links {
+                        let arrivals = &mut arrivals[self.numbers[link as usize] as usize];
+                        arrivals.bytes[bucket] += post.weight;
+                        arrivals.squares += post.weight * post.weight;
+                        arrivals.flows += 1;
+                        arrivals.largest = if size > arrivals.largest {
+                            size
+                        } else {
+                            arrivals.largest
+                        };
+                    }
+                },
+            );
+        }
+        (arrivals, receiving)
+    }
+
+    fn latest(&self, senders: Range<u32>, queues: &[Queue], receiving: &[f64]) -> Latest {
+        let wires = &self.schedule.wires;
+        let (mut latest, mut route) = (Latest::NONE, Vec::new());
+        for from in senders.map(Rank) {
+            let (entry, tail) = (self.entries[from.index()], self.tails[from.index()]);
+            let sent = wires.for_each_post(self.pattern, from, entry, &mut route, |post, links| {
+                let transit = &post.transit;
+                let mut after = (
+                    wires.received(transit, 0.0) + self.tails[transit.to.index()],
+                    transit.to,
+                    Wait::message_from(from),
+                );
+                if transit.rendezvous && wires.latency(transit) + tail > after.0 {
+                    after = (
+                        wires.latency(transit) + tail,
+                        from,
+                        Wait::taken_by(transit.to),
+                    );
+                }
+                let (start, bucket) = self.start(&post);
+                let queues = links
+                    .iter()
+                    .map(|&link| &queues[self.numbers[link as usize] as usize]);
+                let (early, late) = self.durations(post.weight, start, bucket, queues);
+                let (rest, rank, wait) = after;
+                let rest = self.first_start + start + rest;
+                latest.include(Latest {
+                    early: early + rest,
+                    late: late + rest,
+                    rank,
+                    wait,
+                });
+            });
+            let own =
+                sent + receiving[from.index()] + wires.matching(self.pattern.receives(from)) + tail;
+            latest.include(Latest {
+                early: own,
+                late: own,
+                rank: from,
+                wait: Wait::NOTHING,
+            });
+        }
+        latest
+    }
+
+    /// The least and the most that a flow of `bytes` is likely to take over `queues`.
+    #[inline]
+    fn durations<'q>(
+        &self,
+        bytes: f64,
+        start: f64,
+        bucket: usize,
+        queues: impl Iterator<Item = &'q Queue> + Clone,
+    ) -> (f64, f64) {
+        if bytes == 0.0 {
+            return (0.0, 0.0);
+        }
+        let slack = self.width * (0.5 + IDLING * BUCKETS as f64);
+        let (mut early, mut late) = (0.0, 0.0);
+        let (mut crowded, mut crowded_bytes) = (0.0, 0.0);
+        for queue in queues.clone() {
+            let (backlog, alone) = (
+                f64::from(queue.clear[bucket]) - start,
+                bytes * f64::from(queue.alone),
+            );
+            let fair = bytes * f64::from(queue.among_all);
+            // Only the largest flow is sure to last until the link clears.
+            let least = (backlog - 0.5 * self.width) * bytes * f64::from(queue.per_largest);
+            early = later(early, later(alone, earlier(least, fair)));
+            late = later(late, later(alone, earlier(backlog + slack, fair)));
+            if queue.among_typical > crowded {
+                (crowded, crowded_bytes) = (queue.among_typical, queue.typical.into());
+            }
+        }
+        // A flow that outlasts the crowd on one link may then be held by another.
+        if bytes > crowded_bytes {
+            let (mut whole, mut rest) = (0.0, 0.0);
+            for queue in queues {
+                let time = queue.time_to_move(bytes);
+                whole = later(whole, time);
+                rest = later(rest, time - queue.time_to_move(crowded_bytes));
+            }
+            late += later(0.0, crowded_bytes * f64::from(crowded) + rest - whole);
+        }
+        (early, late)
+    }
+}

@@ -1,0 +1,171 @@
+//! What time is spent on, and which of the machine's values each kind of time rests on.
+
+use std::fmt;
+
+use halocast_models::{Entry, Locality, MessageCosts, Tier};
+use halocast_plan::plan::Memory;
+use serde::{Serialize, Serializer};
+
+use crate::site::Site;
+
+/// A kind of link that messages share.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Resource {
+    /// What one rank can send to other nodes.
+    RankInjection,
+    /// What one rank can take from ranks of its own node.
+    RankCopy,
+    /// A node's memory, for copies between its ranks.
+    NodeMemory,
+    /// The way out of a socket.
+    SocketLink,
+    /// From one GPU to another of its node.
+    GpuLink,
+    /// From or to one GPU, for all others of its node.
+    GpuPort,
+    /// A NIC or a cable.
+    Fabric(Tier),
+}
+
+/// What a stretch of the critical path is spent on.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Cause {
+    /// Passes over host memory.
+    HostMemory,
+    /// Passes over GPU memory.
+    GpuMemory,
+    /// Launching kernels.
+    Launch,
+    /// Waiting to learn that the GPU is done.
+    Synchronisation,
+    /// Copies between host and GPU.
+    Staging,
+    /// A rank's own time to send, match and receive.
+    Overhead,
+    /// Time in flight, handshakes included.
+    Latency,
+    /// A NIC's time per message.
+    MessageRate,
+    /// Bytes crossing a link.
+    Transfer(Resource),
+}
+
+impl fmt::Display for Resource {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.pad(match self {
+            Self::RankInjection => "rank injection",
+            Self::RankCopy => "in-node copy",
+            Self::NodeMemory => "shared-memory",
+            Self::SocketLink => "socket link",
+            Self::GpuLink => "GPU link",
+            Self::GpuPort => "GPU port",
+            Self::Fabric(tier) => tier.name(),
+        })
+    }
+}
+
+impl fmt::Display for Cause {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.pad(match self {
+            Self::HostMemory => "host memory bandwidth",
+            Self::GpuMemory => "GPU memory bandwidth",
+            Self::Launch => "kernel launches",
+            Self::Synchronisation => "GPU synchronisation",
+            Self::Staging => "staging copies",
+            Self::Overhead => "message overhead",
+            Self::Latency => "latency",
+            Self::MessageRate => "NIC message rate",
+            Self::Transfer(resource) => return formatter.pad(&format!("{resource} bandwidth")),
+        })
+    }
+}
+
+impl Serialize for Cause {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.collect_str(self)
+    }
+}
+
+impl Serialize for Resource {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.collect_str(self)
+    }
+}
+
+/// A cause, split until the time is proportional to one value of the machine, or to one product.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum Cost {
+    CorePass,
+    NodePass,
+    Kernel,
+    Launch,
+    Synchronisation,
+    CopyStart,
+    CopyBytes,
+    Send(Locality),
+    Receive(Locality),
+    Matching,
+    Latency(Locality),
+    Hops,
+    MessageRate,
+    Transfer(Resource),
+}
+
+impl Cost {
+    pub(crate) fn cause(self) -> Cause {
+        match self {
+            Self::CorePass | Self::NodePass => Cause::HostMemory,
+            Self::Kernel => Cause::GpuMemory,
+            Self::Launch => Cause::Launch,
+            Self::Synchronisation => Cause::Synchronisation,
+            Self::CopyStart | Self::CopyBytes => Cause::Staging,
+            Self::Send(_) | Self::Receive(_) | Self::Matching => Cause::Overhead,
+            Self::Latency(_) | Self::Hops => Cause::Latency,
+            Self::MessageRate => Cause::MessageRate,
+            Self::Transfer(resource) => Cause::Transfer(resource),
+        }
+    }
+
+    /// The values that scale this cost, for messages in `memory`.
+    pub(crate) fn rests_on(self, site: &Site<'_>, memory: Memory) -> Vec<Entry> {
+        let machine = site.machine;
+        let (node, gpu) = (&machine.node, machine.gpu.as_ref());
+        let at = |locality| site.message_costs(memory, locality);
+        let entry = match self {
+            Self::Transfer(Resource::Fabric(tier)) => {
+                return site.network.tier_values(tier).to_vec();
+            }
+            Self::CorePass => Some(node.core_memory_rate.entry()),
+            Self::NodePass | Self::Transfer(Resource::NodeMemory) => Some(node.memory_rate.entry()),
+            Self::Kernel => gpu.map(|gpu| gpu.memory_rate.entry()),
+            Self::Launch => gpu.map(|gpu| gpu.launch_time.entry()),
+            Self::Synchronisation => gpu.map(|gpu| gpu.synchronisation_time.entry()),
+            Self::CopyStart => gpu.map(|gpu| gpu.copy_time.entry()),
+            Self::CopyBytes => gpu.map(|gpu| gpu.host_link_rate.entry()),
+            Self::Send(locality) => Some(at(locality).send_overhead.entry()),
+            Self::Receive(locality) => Some(at(locality).receive_overhead.entry()),
+            Self::Matching => Some(machine.host.matching_time.entry()),
+            Self::Latency(locality) => Some(at(locality).latency.entry()),
+            Self::Hops => Some(machine.fabric.hop_latency.entry()),
+            Self::MessageRate => Some(machine.nic.message_time.entry()),
+            Self::Transfer(Resource::RankInjection) => {
+                Some(at(Locality::Network).rank_rate.entry())
+            }
+            Self::Transfer(Resource::RankCopy) => Some(at(Locality::SameSocket).rank_rate.entry()),
+            Self::Transfer(Resource::SocketLink) => Some(node.socket_link_rate.entry()),
+            Self::Transfer(Resource::GpuLink) => gpu.map(|gpu| gpu.peer_rate.entry()),
+            Self::Transfer(Resource::GpuPort) => gpu.map(|gpu| gpu.total_peer_rate.entry()),
+        };
+        entry.into_iter().collect()
+    }
+}
+
+impl Site<'_> {
+    /// What the MPI library charges for a message in `memory`.
+    pub(crate) fn message_costs(&self, memory: Memory, locality: Locality) -> &MessageCosts {
+        match (&self.machine.device, memory) {
+            (Some(device), Memory::Device) => device.at(locality),
+            _ => self.machine.host.at(locality),
+        }
+    }
+}

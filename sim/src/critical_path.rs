@@ -1,0 +1,266 @@
+//! Walks back from the slowest rank, and charges every moment on the way to its cause.
+
+use std::collections::BTreeMap;
+
+use halocast_models::{Locality, Tier};
+use halocast_plan::units::Rank;
+
+use crate::cause::{Cost, Resource};
+use crate::schedule::Schedule;
+use crate::survey::Survey;
+use crate::wires::Post;
+
+/// What kept a rank in an exchange the longest. Ranks fit in 24 bits, which leaves room for the kind.
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+pub(crate) struct Wait(u32);
+
+impl Wait {
+    /// Its own sending and receiving.
+    pub(crate) const NOTHING: Self = Self(0);
+
+    pub(crate) fn message_from(sender: Rank) -> Self {
+        Self(sender.0 << 2 | 1)
+    }
+
+    /// Its own rendezvous message, until `receiver` had it.
+    pub(crate) fn taken_by(receiver: Rank) -> Self {
+        Self(receiver.0 << 2 | 2)
+    }
+
+    /// The sender and the receiver of the message that `rank` waited for.
+    fn message(self, rank: Rank) -> Option<(Rank, Rank)> {
+        match self.0 & 3 {
+            0 => None,
+            1 => Some((Rank(self.0 >> 2), rank)),
+            _ => Some((rank, Rank(self.0 >> 2))),
+        }
+    }
+}
+
+/// When and why a rank left an exchange. It only explains the result, so single precision serves.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Exit {
+    pub(crate) time: f32,
+    pub(crate) wait: Wait,
+}
+
+/// What an engine found.
+pub(crate) struct Outcome {
+    pub(crate) seconds: f64,
+    pub(crate) slowest: Rank,
+    /// Whether the slowest rank's background kernel ended last.
+    in_background: bool,
+    /// By exchange and rank: at least those on the critical path.
+    pub(crate) exits: Vec<Vec<Exit>>,
+}
+
+impl Outcome {
+    /// The outcome if only the background kernels took time. They all start in the first stretch.
+    pub(crate) fn new(schedule: &Schedule<'_>) -> Self {
+        let exits = vec![Vec::new(); schedule.exchanges.len()];
+        let mut outcome = Self {
+            seconds: 0.0,
+            slowest: Rank(0),
+            in_background: false,
+            exits,
+        };
+        if schedule.has_background_work() {
+            schedule
+                .ranks()
+                .for_each(|rank| outcome.finish(rank, schedule.elapsed(0, rank).background));
+        }
+        outcome.in_background = outcome.seconds > 0.0;
+        outcome
+    }
+
+    /// Notes that `rank` is done at `time`.
+    #[inline]
+    pub(crate) fn finish(&mut self, rank: Rank, time: f64) {
+        if time > self.seconds {
+            (self.seconds, self.slowest, self.in_background) = (time, rank, false);
+        }
+    }
+}
+
+/// The critical path.
+#[derive(Default)]
+pub(crate) struct Charges {
+    /// The time spent off the links.
+    pub(crate) fixed: BTreeMap<Cost, f64>,
+    pub(crate) transfers: Vec<Transfer>,
+}
+
+/// One message's time on the links.
+pub(crate) struct Transfer {
+    pub(crate) seconds: f64,
+    /// The kind of link on its path that the exchange loads most.
+    pub(crate) limit: Cost,
+    /// The busiest link of each kind in its exchange: any of them could limit on the real machine.
+    pub(crate) contenders: Vec<(Cost, f64)>,
+}
+
+struct Walk<'a> {
+    schedule: &'a Schedule<'a>,
+    survey: &'a Survey,
+    outcome: &'a Outcome,
+    charges: Charges,
+}
+
+/// Explains `outcome`.
+pub(crate) fn charges(schedule: &Schedule<'_>, survey: &Survey, outcome: &Outcome) -> Charges {
+    let mut walk = Walk {
+        schedule,
+        survey,
+        outcome,
+        charges: Charges::default(),
+    };
+    let mut rank = outcome.slowest;
+    if let Some(gpu) = schedule
+        .wires
+        .site
+        .machine
+        .gpu
+        .as_ref()
+        .filter(|_| outcome.in_background)
+    {
+        // The halo's kernel is launched first, then the interior's.
+        let (launches, wait) = (
+            2.0 * gpu.launch_time.value.0,
+            gpu.synchronisation_time.value.0,
+        );
+        walk.charge(Cost::Launch, launches);
+        walk.charge(Cost::Synchronisation, wait);
+        walk.charge(Cost::Kernel, outcome.seconds - launches - wait);
+        return walk.charges;
+    }
+    for index in (0..schedule.stretches.len()).rev() {
+        schedule
+            .work
+            .run(&schedule.stretches[index], rank, |cost, seconds| {
+                walk.charge(cost, seconds)
+            });
+        if let Some(exchange) = index.checked_sub(1) {
+            rank = walk.cross(exchange, rank);
+        }
+    }
+    walk.charges
+}
+
+impl Walk<'_> {
+    fn charge(&mut self, cost: Cost, seconds: f64) {
+        if seconds > 0.0 {
+            *self.charges.fixed.entry(cost).or_default() += seconds;
+        }
+    }
+
+    fn entry(&self, exchange: usize, rank: Rank) -> f64 {
+        let left = exchange
+            .checked_sub(1)
+            .map_or(0.0, |before| self.outcome.exits[before][rank.index()].time);
+        f64::from(left) + self.schedule.elapsed(exchange, rank).foreground
+    }
+
+    /// The messages of `from` with their links, up to the one for `until`.
+    fn posts(&self, exchange: usize, from: Rank, until: Option<Rank>) -> Vec<(Post, Vec<u32>)> {
+        let (pattern, entry) = (
+            self.schedule.exchanges[exchange],
+            self.entry(exchange, from),
+        );
+        let mut posts = Vec::new();
+        self.schedule
+            .wires
+            .for_each_post(pattern, from, entry, &mut Vec::new(), |post, links| {
+                posts.push((post, links.to_vec()));
+            });
+        let last = posts
+            .iter()
+            .position(|(post, _)| Some(post.transit.to) == until);
+        posts.truncate(last.map_or(usize::MAX, |last| last + 1));
+        posts
+    }
+
+    fn charge_sends(&mut self, posts: &[(Post, Vec<u32>)]) {
+        for locality in posts.iter().map(|(post, _)| post.transit.locality) {
+            self.charge(
+                Cost::Send(locality),
+                self.schedule.wires.tariff(locality).send,
+            );
+        }
+    }
+
+    /// Charges what held `rank` in `exchange`, and returns the rank whose entry started that.
+    fn cross(&mut self, exchange: usize, rank: Rank) -> Rank {
+        let wires = &self.schedule.wires;
+        let Exit { time, wait } = self.outcome.exits[exchange][rank.index()];
+        let message = wait.message(rank);
+        let posts = self.posts(
+            exchange,
+            message.map_or(rank, |(from, _)| from),
+            message.map(|(_, to)| to),
+        );
+        let Some((post, links)) = posts.last().filter(|_| message.is_some()) else {
+            self.charge_sends(&posts);
+            let sent = posts
+                .last()
+                .map_or(self.entry(exchange, rank), |(post, _)| post.sent);
+            let matching = wires.matching(self.schedule.exchanges[exchange].receives(rank));
+            // A rank hears from about as far away as it sends.
+            let farthest = posts.iter().map(|(post, _)| post.transit.locality).max();
+            self.charge(Cost::Matching, matching);
+            self.charge(
+                Cost::Receive(farthest.unwrap_or(Locality::Network)),
+                f64::from(time) - sent - matching,
+            );
+            return rank;
+        };
+        let transit = &post.transit;
+        let (tariff, latency) = (wires.tariff(transit.locality), wires.latency(transit));
+        let posted = self.entry(exchange, transit.to);
+        let receiver_was_late = transit.rendezvous && posted > post.sent + latency;
+        let flights = if transit.rendezvous {
+            3.0 - f64::from(u8::from(receiver_was_late))
+        } else {
+            1.0
+        };
+        let receive = if rank == transit.to {
+            tariff.receive
+        } else {
+            0.0
+        };
+        self.charge(Cost::Receive(transit.locality), receive);
+        self.charge(Cost::Latency(transit.locality), flights * tariff.latency);
+        self.charge(Cost::Hops, flights * (latency - tariff.latency));
+        let flowing = f64::from(time) - receive - latency - wires.start(transit, post.sent, posted);
+        self.charge_transfer(exchange, links, flowing);
+        if receiver_was_late {
+            return transit.to;
+        }
+        self.charge_sends(&posts);
+        transit.from
+    }
+
+    fn charge_transfer(&mut self, exchange: usize, links: &[u32], seconds: f64) {
+        let pressure = &self.survey.exchanges[exchange];
+        let cost = |resource| match resource {
+            Resource::Fabric(Tier::Nic) if pressure.per_message_share > 0.5 => Cost::MessageRate,
+            _ => Cost::Transfer(resource),
+        };
+        let on_path = links
+            .iter()
+            .map(|&link| self.schedule.wires.describe(link).0);
+        let limit =
+            on_path.max_by(|one, other| pressure.busy[one].total_cmp(&pressure.busy[other]));
+        if let Some(limit) = limit.filter(|_| seconds > 0.0) {
+            let contenders = pressure
+                .busy
+                .iter()
+                .map(|(&resource, &busy)| (cost(resource), busy))
+                .collect();
+            self.charges.transfers.push(Transfer {
+                seconds,
+                limit: cost(limit),
+                contenders,
+            });
+        }
+    }
+}

@@ -1,0 +1,46 @@
+//! Why a job cannot be simulated.
+
+use halocast_models::Inconsistency;
+use halocast_plan::choices::Buffers;
+use halocast_plan::error::PlanError;
+
+use crate::prediction::MAX_EXACT_MESSAGES;
+
+/// A job that does not fit its machine or its engine.
+#[derive(Debug, thiserror::Error)]
+#[allow(missing_docs, reason = "each message says what its variant means")]
+pub enum SimError {
+    #[error(transparent)]
+    Plan(#[from] PlanError),
+    #[error(transparent)]
+    Machine(#[from] Inconsistency),
+    #[error(
+        "{ranks} ranks need {nodes} nodes, but {machine} has only {available}; \
+         use fewer, or a larger machine"
+    )]
+    TooManyNodes {
+        ranks: u32,
+        nodes: u32,
+        machine: String,
+        available: u32,
+    },
+    #[error(
+        "{ranks_per_node} ranks per node are more than the {cores} cores of a node of {machine}"
+    )]
+    TooManyRanksPerNode {
+        ranks_per_node: u32,
+        machine: String,
+        cores: u32,
+    },
+    #[error("{buffers} buffers need GPUs, and {machine} has none; use host buffers")]
+    NoGpu { buffers: Buffers, machine: String },
+    #[error(
+        "{0} messages are more than the exact engine's limit of {MAX_EXACT_MESSAGES}; \
+         use the fast engine"
+    )]
+    TooManyMessages(u64),
+    #[error("the job's nodes have more than 2^32 links in all; use fewer nodes or GPUs")]
+    TooManyLinks,
+    #[error("no candidate is left: {0}")]
+    NoCandidate(String),
+}

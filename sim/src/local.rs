@@ -1,0 +1,166 @@
+//! The time of a rank's own work between two exchanges.
+
+use halocast_models::Machine;
+use halocast_plan::layout::Layout;
+use halocast_plan::plan::Plan;
+use halocast_plan::units::{Bytes, Rank};
+use halocast_plan::work::{Local, Pass, RankData};
+use halocast_plan::workload::{Outline, Workload};
+
+use crate::cause::Cost;
+use crate::wires::later;
+
+/// What a plan's local work depends on.
+pub(crate) struct LocalWork<'a> {
+    machine: &'a Machine,
+    layout: &'a Layout,
+    plan: &'a Plan,
+    outline: Outline,
+    data: Vec<RankData>,
+}
+
+/// Counted from the start of a stretch of local work.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Elapsed {
+    /// When the rank can go on.
+    pub(crate) foreground: f64,
+    /// When the rank could know that its background kernel is done; zero if it has none.
+    pub(crate) background: f64,
+}
+
+impl<'a> LocalWork<'a> {
+    pub(crate) fn new(
+        machine: &'a Machine,
+        layout: &'a Layout,
+        workload: &Workload,
+        plan: &'a Plan,
+    ) -> Self {
+        let data = (0..plan.ranks)
+            .map(|rank| RankData::of(workload, Rank(rank)))
+            .collect();
+        Self {
+            machine,
+            layout,
+            plan,
+            outline: workload.outline(),
+            data,
+        }
+    }
+
+    /// The memory that the fullest node, or GPU, needs and has.
+    pub(crate) fn memory_use(&self) -> (Bytes, Bytes) {
+        let gpu = self
+            .machine
+            .gpu
+            .as_ref()
+            .filter(|_| self.plan.choices.buffers.on_gpu());
+        let (per_node, parts) = (
+            self.layout.ranks_per_node(),
+            gpu.map_or(1, |_| self.machine.node.gpus),
+        );
+        let mut used = vec![0u64; self.layout.nodes() as usize * parts as usize];
+        for (rank, data) in (0..).map(Rank).zip(&self.data) {
+            let part =
+                u64::from(self.layout.position(rank)) * u64::from(parts) / u64::from(per_node);
+            let used = &mut used[self.layout.node(rank).index() * parts as usize + part as usize];
+            *used = used.saturating_add((data.resident + self.plan.buffer_space(rank)).0);
+        }
+        let available = gpu.map_or(self.machine.node.memory.value, |gpu| gpu.memory.value);
+        (Bytes(used.into_iter().max().unwrap_or(0)), available)
+    }
+
+    /// Runs `stretch` on `rank`, and charges its foreground time to its causes.
+    #[inline]
+    pub(crate) fn run(
+        &self,
+        stretch: &[&Local],
+        rank: Rank,
+        mut charge: impl FnMut(Cost, f64),
+    ) -> Elapsed {
+        let (node, data) = (&self.machine.node, &self.data[rank.index()]);
+        let traffic =
+            |pass: &Pass| pass.memory_traffic(self.plan, self.outline, rank, data).0 as f64;
+        // The ranks of a node, or of a GPU, work at about the same time and so share its memory.
+        let neighbours = self.layout.ranks_on(self.layout.node(rank)).len() as u32;
+        let (core, share) = (
+            node.core_memory_rate.value.0,
+            node.memory_rate.value.0 / f64::from(neighbours),
+        );
+        let (host_cost, host_rate) = if core <= share {
+            (Cost::CorePass, core)
+        } else {
+            (Cost::NodePass, share)
+        };
+        let (mut now, mut background, mut idle_at) = (0.0, 0.0, 0.0);
+        let mut queued = [
+            (Cost::Kernel, 0.0),
+            (Cost::CopyStart, 0.0),
+            (Cost::CopyBytes, 0.0),
+        ];
+        let mut spend = |now: &mut f64, cost, seconds| {
+            *now += seconds;
+            charge(cost, seconds);
+        };
+        for &local in stretch {
+            if let Local::Host(pass) = local {
+                spend(&mut now, host_cost, traffic(pass) / host_rate);
+                continue;
+            }
+            let Some(gpu) = &self.machine.gpu else {
+                continue;
+            };
+            let sharers = f64::from(
+                self.layout
+                    .ranks_per_node()
+                    .div_ceil(node.gpus)
+                    .min(neighbours),
+            );
+            let (launch, synchronisation) =
+                (gpu.launch_time.value.0, gpu.synchronisation_time.value.0);
+            let kernel = |passes: &[Pass]| {
+                passes.iter().map(traffic).sum::<f64>() * sharers / gpu.memory_rate.value.0
+            };
+            let copy = |bytes: Bytes| {
+                [
+                    0.0,
+                    gpu.copy_time.value.0,
+                    (bytes / gpu.host_link_rate.value).0 * sharers,
+                ]
+            };
+            let added = match local {
+                Local::Kernel(passes) => {
+                    spend(&mut now, Cost::Launch, launch);
+                    [kernel(passes), 0.0, 0.0]
+                }
+                Local::Download => copy(data.outgoing),
+                Local::Upload => copy(data.incoming),
+                Local::Background(pass) => {
+                    spend(&mut now, Cost::Launch, launch);
+                    background = now + kernel(&[*pass]) + synchronisation;
+                    continue;
+                }
+                Local::Synchronize | Local::Host(_) => {
+                    let (waited, total) =
+                        (idle_at - now, queued.iter().map(|part| part.1).sum::<f64>());
+                    for (cost, seconds) in &mut queued {
+                        if waited > 0.0 && total > 0.0 {
+                            spend(&mut now, *cost, waited * *seconds / total);
+                        }
+                        *seconds = 0.0;
+                    }
+                    spend(&mut now, Cost::Synchronisation, synchronisation);
+                    continue;
+                }
+            };
+            idle_at = later(idle_at, now) + added.iter().sum::<f64>();
+            queued
+                .iter_mut()
+                .zip(added)
+                .for_each(|(part, seconds)| part.1 += seconds);
+        }
+        Elapsed {
+            foreground: now,
+            background,
+        }
+    }
+}

@@ -1,0 +1,242 @@
+//! How long one plan takes, and why.
+
+use std::collections::BTreeMap;
+
+use halocast_models::Basis;
+use halocast_plan::choices::{Buffers, Engine};
+use halocast_plan::layout::Layout;
+use halocast_plan::plan::{Memory, Plan};
+use halocast_plan::units::{Bytes, Rank, Seconds};
+use halocast_plan::workload::Workload;
+use serde::Serialize;
+
+use crate::cause::{Cause, Cost, Resource};
+use crate::critical_path::Outcome;
+use crate::local::LocalWork;
+use crate::progress::{self, JobPaths};
+use crate::schedule::Schedule;
+use crate::sharing::{ExactSolver, SlicedSolver};
+use crate::site::Site;
+use crate::survey::Survey;
+use crate::wires::Wires;
+use crate::{SimError, bracket, critical_path, interval};
+
+/// The most messages that the exact engine takes. Its time grows faster than their number.
+pub const MAX_EXACT_MESSAGES: u64 = 2_000_000;
+
+/// One operation on one machine.
+#[derive(Clone, Debug, Serialize)]
+pub struct Prediction {
+    /// The time of the slowest rank.
+    pub seconds: Seconds,
+    /// The lower end of the 80% interval.
+    pub low: Seconds,
+    /// Its upper end.
+    pub high: Seconds,
+    /// The ranks of the job.
+    pub ranks: u32,
+    /// The messages of all ranks.
+    pub messages: u64,
+    /// Their payload.
+    pub bytes: Bytes,
+    /// The cause of the most time; `None` if the operation takes no time at all.
+    #[serde(serialize_with = "cause_or_nothing")]
+    pub bottleneck: Option<Cause>,
+    /// The rank that finishes last.
+    pub slowest_rank: Rank,
+    /// The critical path by cause, the largest first. It sums to `seconds`.
+    pub breakdown: Vec<Part<Cause>>,
+    /// For each kind of link, the time that its busiest needs at full rate, summed over the exchanges.
+    pub busiest_links: Vec<Part<Resource>>,
+    /// The assumed values of the machine that the critical path rests on, each with its time there.
+    pub assumed: Vec<Part<String>>,
+    /// The memory of the fullest GPU, or with host buffers of the fullest node.
+    pub memory: MemoryUse,
+    /// The time under each of a fixed set of errors in the machine's values.
+    #[serde(skip)]
+    draws: Vec<f64>,
+}
+
+/// Time that is owed to one thing.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+pub struct Part<T> {
+    /// The thing.
+    pub name: T,
+    /// The time.
+    pub seconds: Seconds,
+}
+
+/// The fields and message buffers of the ranks that share one memory.
+#[derive(Clone, Copy, Debug, Serialize)]
+pub struct MemoryUse {
+    /// What they take.
+    pub needed: Bytes,
+    /// What there is.
+    pub available: Bytes,
+}
+
+impl MemoryUse {
+    /// Whether the job fits.
+    pub fn fits(self) -> bool {
+        self.needed <= self.available
+    }
+}
+
+impl Prediction {
+    /// The share of plausible machines on which this is faster than `other`.
+    pub fn chance_to_beat(&self, other: &Self) -> f64 {
+        let wins = self
+            .draws
+            .iter()
+            .zip(&other.draws)
+            .filter(|(own, other)| own < other);
+        wins.count() as f64 / self.draws.len() as f64
+    }
+}
+
+fn cause_or_nothing<S: serde::Serializer>(
+    cause: &Option<Cause>,
+    serializer: S,
+) -> Result<S::Ok, S::Error> {
+    match cause {
+        Some(cause) => cause.serialize(serializer),
+        None => serializer.serialize_str("nothing"),
+    }
+}
+
+/// Predicts one operation of `plan`, which was made from `workload` and `layout`.
+pub fn predict(
+    site: &Site<'_>,
+    layout: &Layout,
+    workload: &Workload,
+    plan: &Plan,
+    engine: Engine,
+) -> Result<Prediction, SimError> {
+    Simulation::new(site, layout, workload, plan)?.run(engine)
+}
+
+/// A prediction up to the point where it starts to cost time.
+pub(crate) struct Simulation<'a> {
+    plan: &'a Plan,
+    schedule: Schedule<'a>,
+    pub(crate) memory: MemoryUse,
+}
+
+impl<'a> Simulation<'a> {
+    pub(crate) fn new(
+        site: &'a Site<'a>,
+        layout: &'a Layout,
+        workload: &Workload,
+        plan: &'a Plan,
+    ) -> Result<Self, SimError> {
+        let (machine, buffers) = (site.machine, plan.choices.buffers);
+        if buffers.on_gpu() && machine.gpu.is_none() {
+            return Err(SimError::NoGpu {
+                buffers,
+                machine: machine.name.clone(),
+            });
+        }
+        let work = LocalWork::new(machine, layout, workload, plan);
+        let (needed, available) = work.memory_use();
+        let wires = Wires::new(
+            site,
+            layout,
+            if buffers == Buffers::Device {
+                Memory::Device
+            } else {
+                Memory::Host
+            },
+        )?;
+        let schedule = Schedule::new(wires, work, &plan.stages);
+        Ok(Self {
+            plan,
+            schedule,
+            memory: MemoryUse { needed, available },
+        })
+    }
+
+    pub(crate) fn messages(&self) -> u64 {
+        self.schedule.messages()
+    }
+
+    /// A time that the operation cannot beat: the local work of rank 0.
+    pub(crate) fn lower_bound(&self) -> Seconds {
+        let stretches = 0..self.schedule.stretches.len();
+        Seconds(
+            stretches
+                .map(|stretch| self.schedule.elapsed(stretch, Rank(0)).foreground)
+                .sum(),
+        )
+    }
+
+    pub(crate) fn run(&self, engine: Engine) -> Result<Prediction, SimError> {
+        let schedule = &self.schedule;
+        if engine == Engine::Exact && self.messages() > MAX_EXACT_MESSAGES {
+            return Err(SimError::TooManyMessages(self.messages()));
+        }
+        let survey = &Survey::new(schedule);
+        let paths = JobPaths { schedule, survey };
+        let outcome = match engine {
+            Engine::Exact => progress::simulate(schedule, survey, ExactSolver::new(&paths)),
+            Engine::Fast => bracket::estimate(schedule, survey)
+                .unwrap_or_else(|| progress::simulate(schedule, survey, SlicedSolver::new(&paths))),
+        };
+        Ok(self.explain(survey, &outcome))
+    }
+
+    fn explain(&self, survey: &Survey, outcome: &Outcome) -> Prediction {
+        let wires = &self.schedule.wires;
+        let rests_on = |cost: Cost| cost.rests_on(wires.site, wires.memory);
+        let charges = critical_path::charges(&self.schedule, survey, outcome);
+        let draws = interval::draws(outcome.seconds, &charges, rests_on);
+        let (low, high) = interval::interval(outcome.seconds, &draws);
+
+        let transfers = charges
+            .transfers
+            .iter()
+            .map(|transfer| (transfer.limit, transfer.seconds));
+        let mut costs: Vec<_> = charges.fixed.clone().into_iter().chain(transfers).collect();
+        // The path is recorded in single precision, and a bracket's answer lies between two paths.
+        let scale = outcome.seconds / costs.iter().map(|(_, seconds)| seconds).sum::<f64>();
+        costs.iter_mut().for_each(|(_, seconds)| *seconds *= scale);
+        let breakdown = largest_first(costs.iter().map(|&(cost, seconds)| (cost.cause(), seconds)));
+        let assumed = costs.iter().flat_map(|&(cost, seconds)| {
+            let values = rests_on(cost)
+                .into_iter()
+                .filter(|value| value.basis == Some(Basis::Assumed));
+            values.map(move |value| (value.key, seconds))
+        });
+        let volume = self.plan.volume();
+        Prediction {
+            seconds: Seconds(outcome.seconds),
+            low: Seconds(low),
+            high: Seconds(high),
+            ranks: self.plan.ranks,
+            messages: volume.messages,
+            bytes: volume.bytes,
+            bottleneck: breakdown.first().map(|part| part.name),
+            slowest_rank: outcome.slowest,
+            breakdown,
+            busiest_links: largest_first(
+                survey
+                    .exchanges
+                    .iter()
+                    .flat_map(|pressure| pressure.busy.clone()),
+            ),
+            assumed: largest_first(assumed),
+            memory: self.memory,
+            draws,
+        }
+    }
+}
+
+fn largest_first<T: Ord>(times: impl Iterator<Item = (T, f64)>) -> Vec<Part<T>> {
+    let mut sums = BTreeMap::new();
+    times.for_each(|(name, seconds)| *sums.entry(name).or_default() += Seconds(seconds));
+    let mut parts: Vec<_> = sums
+        .into_iter()
+        .map(|(name, seconds)| Part { name, seconds })
+        .collect();
+    parts.sort_by(|one, other| other.seconds.0.total_cmp(&one.seconds.0));
+    parts
+}

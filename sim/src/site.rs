@@ -1,0 +1,75 @@
+//! The part of a machine that a job gets.
+
+use halocast_models::{Machine, Network};
+use halocast_plan::choices::Allocation;
+use halocast_plan::layout::Layout;
+use halocast_plan::units::Node;
+use rand::SeedableRng;
+use rand::seq::SliceRandom;
+use rand_chacha::ChaCha8Rng;
+
+use crate::SimError;
+
+/// A machine, and the nodes of it that a job has.
+#[derive(Debug)]
+pub struct Site<'a> {
+    /// The machine.
+    pub machine: &'a Machine,
+    /// Its links and routes.
+    pub network: Network,
+    /// The machine's number for each node of the job.
+    pub nodes: Vec<Node>,
+}
+
+impl<'a> Site<'a> {
+    /// Checks that `machine` has the nodes and the cores for `layout`.
+    pub fn check_fit(machine: &Machine, layout: &Layout) -> Result<(), SimError> {
+        let (name, count) = (machine.name.clone(), layout.nodes());
+        if layout.ranks_per_node() > machine.node.cores {
+            let (ranks_per_node, cores) = (layout.ranks_per_node(), machine.node.cores);
+            return Err(SimError::TooManyRanksPerNode {
+                ranks_per_node,
+                machine: name,
+                cores,
+            });
+        }
+        if count > machine.nodes {
+            let (ranks, available) = (layout.ranks(), machine.nodes);
+            return Err(SimError::TooManyNodes {
+                ranks,
+                nodes: count,
+                machine: name,
+                available,
+            });
+        }
+        Ok(())
+    }
+
+    /// Gives a job as many nodes as `layout` has.
+    pub fn new(
+        machine: &'a Machine,
+        layout: &Layout,
+        allocation: Allocation,
+        seed: u64,
+    ) -> Result<Self, SimError> {
+        Self::check_fit(machine, layout)?;
+        let count = layout.nodes();
+        let nodes = match allocation {
+            Allocation::Contiguous => (0..count).map(Node).collect(),
+            Allocation::Scattered => {
+                let mut random = ChaCha8Rng::seed_from_u64(seed);
+                // Placement draws from stream 0 of the same seed.
+                random.set_stream(1);
+                let mut all: Vec<Node> = (0..machine.nodes).map(Node).collect();
+                let mut drawn = all.partial_shuffle(&mut random, count as usize).0.to_vec();
+                drawn.sort_unstable();
+                drawn
+            }
+        };
+        Ok(Self {
+            machine,
+            network: machine.network()?,
+            nodes,
+        })
+    }
+}

@@ -1,0 +1,378 @@
+//! What one message costs, and which links it crosses, inside nodes and between them.
+
+use halocast_models::{Endpoint, LinkId, Locality};
+use halocast_plan::layout::Layout;
+use halocast_plan::plan::{Memory, Pattern};
+use halocast_plan::units::{Bytes, Node, Rank};
+
+use crate::SimError;
+use crate::cause::Resource;
+use crate::site::Site;
+
+/// Where a rank runs.
+#[derive(Clone, Copy)]
+struct Seat {
+    /// As the machine numbers it.
+    machine_node: Node,
+    job_node: u32,
+    nic: u16,
+    cache: u16,
+    socket: u16,
+    gpu: u16,
+}
+
+/// The costs at one locality.
+#[derive(Clone, Copy)]
+pub(crate) struct Tariff {
+    pub(crate) latency: f64,
+    pub(crate) send: f64,
+    pub(crate) receive: f64,
+    eager_limit: Bytes,
+    /// Bytes on the links per byte of payload, for an eager and for a rendezvous message.
+    weight: [f64; 2],
+    /// The least that a message weighs on the links.
+    floor: f64,
+}
+
+/// Links of one kind, numbered from `first`.
+#[derive(Clone, Copy)]
+struct Bank {
+    resource: Resource,
+    first: u32,
+    capacity: f64,
+    /// False where other links always limit first, or the capacity is infinite.
+    limits: bool,
+}
+
+/// One message, as far as that does not depend on when it is sent.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Transit {
+    pub(crate) from: Rank,
+    pub(crate) to: Rank,
+    pub(crate) hops: u32,
+    pub(crate) locality: Locality,
+    /// Whether the data waits for the receiver, and the sender for the data.
+    pub(crate) rendezvous: bool,
+}
+
+/// A message that its sender has handed to MPI.
+#[derive(Clone, Copy)]
+pub(crate) struct Post {
+    pub(crate) transit: Transit,
+    pub(crate) payload: Bytes,
+    /// Its load on each link. Zero if it crosses none.
+    pub(crate) weight: f64,
+    /// When the sender is done with it.
+    pub(crate) sent: f64,
+}
+
+/// The links and costs of one job, for messages in one kind of memory.
+pub(crate) struct Wires<'a> {
+    pub(crate) site: &'a Site<'a>,
+    pub(crate) memory: Memory,
+    seats: Vec<Seat>,
+    tariffs: [Tariff; 4],
+    /// In the order of `Resource`. The fabric's links follow them.
+    banks: [Bank; 6],
+    first_fabric: u32,
+    sockets: u32,
+    gpus: u32,
+    hop_latency: f64,
+}
+
+impl<'a> Wires<'a> {
+    pub(crate) fn new(
+        site: &'a Site<'a>,
+        layout: &Layout,
+        memory: Memory,
+    ) -> Result<Self, SimError> {
+        let (machine, node) = (site.machine, &site.machine.node);
+        let rank_rate = |locality| site.message_costs(memory, locality).rank_rate.value.0;
+        // One link per rank carries its copies at every locality, so slower ones weigh more on it.
+        let slowness = |locality| {
+            Some(rank_rate(Locality::SameSocket) / rank_rate(locality))
+                .filter(|ratio| ratio.is_normal())
+                .unwrap_or(1.0)
+        };
+        let tariffs = Locality::ALL.map(|locality| {
+            let costs = site.message_costs(memory, locality);
+            let copies = [&machine.host.eager_copies, &machine.host.rendezvous_copies];
+            // A NIC works on messages and on bytes at once, so the slower of the two counts.
+            let message_bytes = machine.nic.message_time.value.0 * machine.nic.rate.value.0;
+            let (weight, floor) = match (locality, memory) {
+                (Locality::Network, _) => ([1.0; 2], message_bytes.max(0.0)),
+                (_, Memory::Host) => (
+                    copies.map(|copies| f64::from(copies.value) * slowness(locality)),
+                    0.0,
+                ),
+                (_, Memory::Device) => ([1.0; 2], 0.0),
+            };
+            Tariff {
+                latency: costs.latency.value.0,
+                send: costs.send_overhead.value.0,
+                receive: costs.receive_overhead.value.0,
+                eager_limit: costs.eager_limit.value,
+                weight,
+                floor,
+            }
+        });
+
+        let (ranks, nodes) = (u64::from(layout.ranks()), u64::from(layout.nodes()));
+        let (sockets, gpus) = (u64::from(node.sockets), u64::from(node.gpus));
+        let on_host = memory == Memory::Host;
+        let gpu = machine.gpu.as_ref().filter(|_| !on_host);
+        let (pair, port) = gpu.map_or((0.0, 0.0), |gpu| {
+            (gpu.peer_rate.value.0, gpu.total_peer_rate.value.0)
+        });
+        let (injection, copy) = (
+            rank_rate(Locality::Network),
+            rank_rate(Locality::SameSocket),
+        );
+        let node_copies = copy * f64::from(layout.ranks_per_node());
+        // A copy reads and writes each byte.
+        let memory_rate = node.memory_rate.value.0 / 2.0;
+        let socket_rate = node.socket_link_rate.value.0 * slowness(Locality::SameNode);
+        let mut next = 0u64;
+        let banks = [
+            (
+                Resource::RankInjection,
+                ranks,
+                injection,
+                injection < machine.nic.rate.value.0,
+            ),
+            (Resource::RankCopy, ranks, copy, true),
+            (
+                Resource::NodeMemory,
+                nodes,
+                memory_rate,
+                on_host && memory_rate < node_copies,
+            ),
+            (Resource::SocketLink, nodes * sockets, socket_rate, on_host),
+            (Resource::GpuLink, nodes * gpus * gpus, pair, gpu.is_some()),
+            (
+                Resource::GpuPort,
+                nodes * gpus * 2,
+                port,
+                port < pair * (gpus as f64 - 1.0),
+            ),
+        ]
+        .map(|(resource, count, capacity, limits)| {
+            let bank = Bank {
+                resource,
+                first: next as u32,
+                capacity,
+                limits: limits && capacity.is_finite(),
+            };
+            next += if bank.limits { count } else { 0 };
+            bank
+        });
+        if next + u64::from(site.network.links()) > u32::MAX.into() {
+            return Err(SimError::TooManyLinks);
+        }
+
+        let per_node = layout.ranks_per_node();
+        let positions: Vec<_> = (0..per_node)
+            .map(|position| node.position(position, per_node))
+            .collect();
+        let seat = |rank| {
+            let (job_node, position) =
+                (layout.node(rank), positions[layout.position(rank) as usize]);
+            Seat {
+                machine_node: site.nodes[job_node.index()],
+                job_node: job_node.0,
+                nic: position.nic as u16,
+                cache: position.cache as u16,
+                socket: position.socket as u16,
+                gpu: position.gpu.unwrap_or(0) as u16,
+            }
+        };
+        Ok(Self {
+            site,
+            memory,
+            seats: (0..layout.ranks()).map(Rank).map(seat).collect(),
+            tariffs,
+            banks,
+            first_fabric: next as u32,
+            sockets: node.sockets,
+            gpus: node.gpus,
+            hop_latency: site.network.hop_latency().0,
+        })
+    }
+
+    pub(crate) fn ranks(&self) -> u32 {
+        self.seats.len() as u32
+    }
+
+    /// Every link's number is below this.
+    pub(crate) fn links(&self) -> usize {
+        (self.first_fabric + self.site.network.links()) as usize
+    }
+
+    /// The kind and the capacity of `link`.
+    pub(crate) fn describe(&self, link: u32) -> (Resource, f64) {
+        let bank = self
+            .banks
+            .iter()
+            .rfind(|bank| bank.limits && bank.first <= link);
+        match bank.filter(|_| link < self.first_fabric) {
+            Some(bank) => (bank.resource, bank.capacity),
+            None => {
+                let (network, link) = (&self.site.network, LinkId(link - self.first_fabric));
+                (
+                    Resource::Fabric(network.tier(link)),
+                    network.capacity(link).0,
+                )
+            }
+        }
+    }
+
+    #[inline]
+    pub(crate) fn machine_node(&self, rank: Rank) -> Node {
+        self.seats[rank.index()].machine_node
+    }
+
+    #[inline]
+    pub(crate) fn tariff(&self, locality: Locality) -> &Tariff {
+        &self.tariffs[locality as usize]
+    }
+
+    /// Visits the links from one rank to another, and returns their locality and the hops.
+    #[inline(always)]
+    pub(crate) fn route(
+        &self,
+        from: Rank,
+        to: Rank,
+        mut visit: impl FnMut(u32),
+    ) -> (Locality, u32) {
+        let (sender, receiver) = (self.seats[from.index()], self.seats[to.index()]);
+        let [injection, copy, memory, socket, pair, port] = &self.banks;
+        let mut cross = |bank: &Bank, index: u32| {
+            if bank.limits {
+                visit(bank.first + index);
+            }
+        };
+        let node = sender.job_node;
+        if node != receiver.job_node {
+            cross(injection, from.0);
+            let end = |seat: Seat| Endpoint {
+                node: seat.machine_node,
+                nic: seat.nic.into(),
+            };
+            let mut visit = |link: LinkId| visit(self.first_fabric + link.0);
+            return (
+                Locality::Network,
+                self.site
+                    .network
+                    .route(end(sender), end(receiver), &mut visit),
+            );
+        }
+        cross(copy, to.0);
+        cross(memory, node);
+        if self.memory == Memory::Device && sender.gpu != receiver.gpu {
+            let [source, target] =
+                [sender, receiver].map(|seat| node * self.gpus + u32::from(seat.gpu));
+            cross(pair, source * self.gpus + u32::from(receiver.gpu));
+            cross(port, 2 * source);
+            cross(port, 2 * target + 1);
+        }
+        if sender.socket != receiver.socket {
+            cross(socket, node * self.sockets + u32::from(sender.socket));
+            return (Locality::SameNode, 0);
+        }
+        (
+            if sender.cache == receiver.cache {
+                Locality::SameCache
+            } else {
+                Locality::SameSocket
+            },
+            0,
+        )
+    }
+
+    /// Visits each message of `from`, which starts sending at `entry`, with its links. Returns when
+    /// `from` has sent them all.
+    #[inline(always)]
+    pub(crate) fn for_each_post(
+        &self,
+        pattern: &Pattern,
+        from: Rank,
+        entry: f64,
+        links: &mut Vec<u32>,
+        mut visit: impl FnMut(Post, &[u32]),
+    ) -> f64 {
+        let mut sent = entry;
+        pattern.for_each_send(from, |to, payload| {
+            links.clear();
+            let (locality, hops) = self.route(from, to, |link| links.push(link));
+            let tariff = self.tariff(locality);
+            let rendezvous = payload > tariff.eager_limit;
+            // Sizes are below 2^63, and the signed conversion is a single instruction.
+            let weight = payload.0 as i64 as f64 * tariff.weight[usize::from(rendezvous)];
+            let weight = if links.is_empty() {
+                0.0
+            } else {
+                later(weight, tariff.floor)
+            };
+            sent += tariff.send;
+            let transit = Transit {
+                from,
+                to,
+                hops,
+                locality,
+                rendezvous,
+            };
+            visit(
+                Post {
+                    transit,
+                    payload,
+                    weight,
+                    sent,
+                },
+                links,
+            );
+        });
+        sent
+    }
+
+    /// The time in flight of an empty message.
+    #[inline]
+    pub(crate) fn latency(&self, transit: &Transit) -> f64 {
+        self.tariff(transit.locality).latency + f64::from(transit.hops) * self.hop_latency
+    }
+
+    /// When the data of a message starts to flow, if its receiver posts for it at `posted`.
+    #[inline]
+    pub(crate) fn start(&self, transit: &Transit, sent: f64, posted: f64) -> f64 {
+        if !transit.rendezvous {
+            return sent;
+        }
+        let latency = self.latency(transit);
+        later(sent + latency, posted) + latency
+    }
+
+    /// When the receiver is done with a message whose data stopped flowing at `end`.
+    #[inline]
+    pub(crate) fn received(&self, transit: &Transit, end: f64) -> f64 {
+        end + self.latency(transit) + self.tariff(transit.locality).receive
+    }
+
+    /// The time to match `receives` messages that arrive in any order: each passes over half of the
+    /// other receives that are still open.
+    #[inline]
+    pub(crate) fn matching(&self, receives: u64) -> f64 {
+        (receives * receives.saturating_sub(1)) as f64 / 4.0
+            * self.site.machine.host.matching_time.value.0
+    }
+}
+
+/// The larger of two numbers that are never NaN, in one instruction.
+#[inline(always)]
+pub(crate) fn later(one: f64, other: f64) -> f64 {
+    if one > other { one } else { other }
+}
+
+/// The smaller of two numbers that are never NaN, in one instruction.
+#[inline(always)]
+pub(crate) fn earlier(one: f64, other: f64) -> f64 {
+    if one < other { one } else { other }
+}
