@@ -1,6 +1,6 @@
 //! A gather-scatter workload as the simulator sees it: points grouped by the ranks that share them.
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use crate::units::Rank;
 
@@ -19,7 +19,7 @@ pub struct RankPoints {
 }
 
 /// The points of all ranks, counted for one field.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct PointTotals {
     /// Entries of all ranks' fields, with duplicates.
     pub local_points: u64,

@@ -1,0 +1,110 @@
+//! Times an operation on all ranks.
+
+use std::time::Instant;
+
+use anyhow::Result;
+use halocast_native::Error;
+use halocast_native::mpi::{Reduction, Transfer};
+use halocast_plan::table::Volume;
+use halocast_plan::units::{Bytes, Seconds};
+use halocast_traces::handoff::Report;
+
+use crate::{Context, together};
+
+/// Operations before the timed ones. The first makes connections and touches pages, and the others
+/// show how many fit in the budget.
+const WARM_UPS: u32 = 3;
+
+/// What the timed operations may take together, unless their number is given.
+const BUDGET: Seconds = Seconds(0.5);
+const FEWEST_ITERATIONS: u32 = 5;
+const MOST_ITERATIONS: u32 = 1000;
+
+/// Something to time.
+pub trait Operation {
+    /// Gets ready for a run, outside the time.
+    fn prepare(&mut self) {}
+
+    fn run(&mut self) -> Result<(), Error>;
+
+    fn transfers(&self) -> &[Transfer];
+}
+
+/// Runs a set-up, and returns this rank's time for it too.
+pub fn set_up<T>(
+    context: &Context<'_>,
+    make: impl FnOnce() -> Result<T, Error>,
+) -> Result<(T, Seconds)> {
+    context.ranks.barrier()?;
+    let start = Instant::now();
+    let made = make();
+    let seconds = Seconds(start.elapsed().as_secs_f64());
+    Ok((together(context.ranks, made.map_err(Into::into))?, seconds))
+}
+
+/// The slowest rank's time for each of `count` operations, each started from a barrier, ascending.
+fn time_each(
+    context: &Context<'_>,
+    operation: &mut impl Operation,
+    count: u32,
+) -> Result<Vec<f64>> {
+    let mut own = Vec::with_capacity(count as usize);
+    for _ in 0..count {
+        operation.prepare();
+        context.ranks.barrier()?;
+        let start = Instant::now();
+        operation.run()?;
+        own.push(start.elapsed().as_secs_f64());
+    }
+    let mut slowest = own.clone();
+    context
+        .ranks
+        .reduce_into(Reduction::Maximum, &own, &mut slowest)?;
+    slowest.sort_by(f64::total_cmp);
+    Ok(slowest)
+}
+
+/// Times `operation`, and returns a report that is yet to be verified.
+pub fn measure(
+    context: &Context<'_>,
+    operation: &mut impl Operation,
+    setup: Seconds,
+) -> Result<Report> {
+    let ranks = context.ranks;
+    time_each(context, operation, 1)?;
+    // The barriers count here, since they take most of the time where ranks share cores.
+    let start = Instant::now();
+    time_each(context, operation, WARM_UPS - 1)?;
+    let each = start.elapsed().as_secs_f64() / f64::from(WARM_UPS - 1);
+    let [each, setup] = ranks.reduce(Reduction::Maximum, [each, setup.0])?;
+    let affordable = ((BUDGET.0 / each) as u32).clamp(FEWEST_ITERATIONS, MOST_ITERATIONS);
+    let iterations = context.task.iterations.unwrap_or(affordable).max(1);
+    let times = time_each(context, operation, iterations)?;
+
+    let sent = operation
+        .transfers()
+        .iter()
+        .filter_map(|transfer| match *transfer {
+            Transfer::Send(_, bytes) | Transfer::Allreduce(bytes) => Some(bytes),
+            Transfer::Receive(..) => None,
+        });
+    let sent = Volume::of(&sent.collect::<Vec<_>>());
+    let [messages, bytes] = ranks.reduce(Reduction::Sum, [sent.messages, sent.bytes.0])?;
+    let last = times.len() - 1;
+    Ok(Report {
+        seconds: Seconds(times[last / 2].midpoint(times[last.div_ceil(2)])),
+        minimum_seconds: Seconds(times[0]),
+        maximum_seconds: Seconds(times[last]),
+        setup_seconds: Seconds(setup),
+        iterations,
+        ranks: ranks.size(),
+        messages,
+        bytes: Bytes(bytes),
+        verified: false,
+        fault: None,
+        identical_copies: None,
+        points: None,
+        hosts: context.hosts.count,
+        hosts_match_layout: context.hosts.match_layout,
+    })
+}

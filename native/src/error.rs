@@ -1,0 +1,43 @@
+//! Why a set-up or an operation failed.
+
+use halocast_plan::choices::Buffers;
+use halocast_plan::error::PlanError;
+use halocast_plan::units::{Bytes, Rank};
+
+use crate::MAX_ENTRIES;
+
+/// A failure on this rank or, in a set-up, on any rank.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[allow(missing_docs, reason = "each message says what its variant means")]
+pub enum Error {
+    #[error("{call} failed: {reason}")]
+    Mpi { call: &'static str, reason: String },
+    #[error("MPI was started before, and a process can start it only once")]
+    AlreadyStarted,
+    #[error("messages of an earlier, failed operation are still open")]
+    Unfinished,
+    #[error("rank {0} failed, and has the cause")]
+    Elsewhere(Rank),
+    #[error(transparent)]
+    Plan(#[from] PlanError),
+    #[error("the layout has {layout} ranks, but the communicator has {communicator}")]
+    LayoutSize { layout: u32, communicator: u32 },
+    #[error("the grid {grid:?} does not have the communicator's {ranks} ranks")]
+    GridSize { grid: [u32; 3], ranks: u32 },
+    #[error("ranks differ in their method, layout, type or number of fields; pass the same on all")]
+    Disagreement,
+    #[error("{0} buffers need a GPU back end, which this library lacks; use host buffers")]
+    Buffers(Buffers),
+    #[error("entry {entry} has the id {id}; ids are positive, or 0 for an entry to leave alone")]
+    NegativeId { entry: usize, id: i64 },
+    #[error("{0} points on one rank are above the limit of {MAX_ENTRIES}; use more ranks")]
+    TooManyEntries(u64),
+    #[error("a gather-scatter needs at least one field")]
+    NoFields,
+    #[error("the array has {given} values, but ids times fields are {expected}")]
+    FieldLength { given: usize, expected: usize },
+    #[error("a message to rank {0} is to the sender itself, outside the job, or listed twice")]
+    Receiver(Rank),
+    #[error("no memory for {0} of messages; use more nodes or a smaller workload")]
+    OutOfMemory(Bytes),
+}

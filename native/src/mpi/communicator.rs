@@ -1,0 +1,211 @@
+//! A group of ranks, and its collective calls.
+
+use std::cell::Cell;
+use std::ffi::c_int;
+use std::marker::PhantomData;
+
+use ::mpi::ffi;
+use halocast_plan::units::Rank;
+
+use super::datatype::{Number, datatype_of};
+use super::{Session, call};
+use crate::Error;
+
+/// Where a communicator changes its ways for large jobs. Lower them to try those ways on a small one.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Limits {
+    /// The largest count that one MPI call is given, from 1 to 2^31 - 1.
+    pub largest_count: usize,
+    /// The set-up's search for shared ids sends to fewer ranks than this in each round. At least 2.
+    pub fan_out: u32,
+}
+
+impl Default for Limits {
+    fn default() -> Self {
+        Self {
+            largest_count: c_int::MAX as usize,
+            fan_out: 64,
+        }
+    }
+}
+
+/// How an allreduce combines values.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Reduction {
+    /// Their sum.
+    Sum,
+    /// The largest.
+    Maximum,
+}
+
+/// A group of ranks, whose messages mix with no other's.
+pub struct Communicator<'session> {
+    pub(super) handle: ffi::MPI_Comm,
+    rank: Rank,
+    size: u32,
+    limits: Limits,
+    /// How many sparse exchanges there have been.
+    pub(super) rounds: Cell<u64>,
+    session: PhantomData<&'session Session>,
+}
+
+impl Communicator<'_> {
+    /// # Safety
+    /// `handle` is a communicator that nothing else owns, and MPI outlives the result.
+    pub(super) unsafe fn adopt(handle: ffi::MPI_Comm, limits: Limits) -> Result<Self, Error> {
+        let (mut rank, mut size) = (0, 0);
+        // SAFETY: the caller vouches for the handle.
+        unsafe {
+            call!(MPI_Comm_rank(handle, &mut rank))?;
+            call!(MPI_Comm_size(handle, &mut size))?;
+        }
+        Ok(Self {
+            handle,
+            rank: Rank(rank as u32),
+            size: size as u32,
+            limits,
+            rounds: Cell::new(0),
+            session: PhantomData,
+        })
+    }
+
+    /// This process's rank.
+    pub fn rank(&self) -> Rank {
+        self.rank
+    }
+
+    /// The number of ranks.
+    pub fn size(&self) -> u32 {
+        self.size
+    }
+
+    /// The limits in force.
+    pub fn limits(&self) -> Limits {
+        self.limits
+    }
+
+    /// Changes the limits, to the nearest legal values. All ranks must give the same.
+    pub fn set_limits(&mut self, limits: Limits) {
+        self.limits = Limits {
+            largest_count: limits.largest_count.clamp(1, c_int::MAX as usize),
+            fan_out: limits.fan_out.max(2),
+        };
+    }
+
+    /// The same processes, each with the rank that it asks for. The wishes must be a permutation.
+    pub fn reordered(&self, rank: Rank) -> Result<Self, Error> {
+        // SAFETY: the result is a new handle, in the same session.
+        unsafe {
+            let mut handle = ffi::RSMPI_COMM_NULL;
+            call!(MPI_Comm_split(self.handle, 0, rank.0 as c_int, &mut handle))?;
+            Self::adopt(handle, self.limits)
+        }
+    }
+
+    /// The processes that share this one's memory.
+    pub fn on_this_host(&self) -> Result<Self, Error> {
+        // SAFETY: the result is a new handle, in the same session.
+        unsafe {
+            let (kind, info) = (ffi::RSMPI_COMM_TYPE_SHARED, ffi::RSMPI_INFO_NULL);
+            let mut handle = ffi::RSMPI_COMM_NULL;
+            call!(MPI_Comm_split_type(self.handle, kind, 0, info, &mut handle))?;
+            Self::adopt(handle, self.limits)
+        }
+    }
+
+    /// Waits for all ranks.
+    pub fn barrier(&self) -> Result<(), Error> {
+        // SAFETY: the handle is live.
+        unsafe { call!(MPI_Barrier(self.handle)) }
+    }
+
+    /// Combines the `values` of all ranks, position by position.
+    pub fn reduce<T: Number, const N: usize>(
+        &self,
+        reduction: Reduction,
+        values: [T; N],
+    ) -> Result<[T; N], Error> {
+        let mut results = values;
+        self.reduce_into(reduction, &values, &mut results)?;
+        Ok(results)
+    }
+
+    /// Like [`Self::reduce`], for as many values as both slices have.
+    pub fn reduce_into<T: Number>(
+        &self,
+        reduction: Reduction,
+        values: &[T],
+        results: &mut [T],
+    ) -> Result<(), Error> {
+        let length = values.len().min(results.len());
+        // An empty vector still makes its one call, as the plan counts it.
+        for start in (0..length.max(1)).step_by(self.limits.largest_count) {
+            let count = (length - start).min(self.limits.largest_count) as c_int;
+            let (from, to) = (values[start..].as_ptr(), results[start..].as_mut_ptr());
+            // SAFETY: both slices have `count` values from `start`, of the type named.
+            unsafe {
+                let operation = match reduction {
+                    Reduction::Sum => ffi::RSMPI_SUM,
+                    Reduction::Maximum => ffi::RSMPI_MAX,
+                };
+                let datatype = datatype_of::<T>();
+                call!(MPI_Allreduce(
+                    from.cast(),
+                    to.cast(),
+                    count,
+                    datatype,
+                    operation,
+                    self.handle
+                ))?;
+            }
+        }
+        Ok(())
+    }
+
+    /// The sum of `value` over the ranks below this one.
+    pub(crate) fn sum_below(&self, value: u64) -> Result<u64, Error> {
+        let mut sum = 0u64;
+        // SAFETY: both pointers are to one value of the type named.
+        unsafe {
+            let (from, to) = ((&raw const value).cast(), (&raw mut sum).cast());
+            call!(MPI_Scan(
+                from,
+                to,
+                1,
+                datatype_of::<u64>(),
+                ffi::RSMPI_SUM,
+                self.handle
+            ))?;
+        }
+        Ok(sum - value)
+    }
+
+    /// The lowest rank on which `condition` holds.
+    pub fn first_where(&self, condition: bool) -> Result<Option<Rank>, Error> {
+        let from_end = u64::from(self.size - self.rank.0) * u64::from(condition);
+        let [from_end] = self.reduce(Reduction::Maximum, [from_end])?;
+        Ok((from_end > 0).then(|| Rank(self.size - from_end as u32)))
+    }
+
+    /// Whether all ranks give the same `value`.
+    pub fn all_equal(&self, value: u32) -> Result<bool, Error> {
+        let both = [value, !value].map(u64::from);
+        let [largest, complement] = self.reduce(Reduction::Maximum, both)?;
+        Ok(largest as u32 == !(complement as u32))
+    }
+
+    /// Fails on every rank if `result` is an error on any.
+    pub fn agree<T>(&self, result: Result<T, Error>) -> Result<T, Error> {
+        match self.first_where(result.is_err())? {
+            Some(rank) if result.is_ok() => Err(Error::Elsewhere(rank)),
+            _ => result,
+        }
+    }
+}
+
+impl Drop for Communicator<'_> {
+    fn drop(&mut self) {
+        // SAFETY: the handle is ours, and MPI is running. Failing to free it loses only the handle.
+        unsafe { ffi::MPI_Comm_free(&mut self.handle) };
+    }
+}

@@ -1,0 +1,134 @@
+//! An exchange in which receivers do not know their senders.
+//!
+//! This is the non-blocking consensus (NBX) of Hoefler, Siebert and Lumsdaine (2010): a rank enters a
+//! barrier once its synchronous sends have been received, and receives until the barrier completes.
+
+use std::ffi::c_int;
+use std::mem::{ManuallyDrop, MaybeUninit};
+
+use ::mpi::ffi;
+use halocast_plan::units::Rank;
+
+use super::datatype::{datatype_of, with_extent};
+use super::{Communicator, call};
+use crate::Error;
+
+/// A rank can leave a round, and send in the next, while another still receives. It cannot get two
+/// rounds ahead, so two tags keep the rounds apart.
+const ROUND_TAGS: [c_int; 2] = [1, 2];
+
+impl Communicator<'_> {
+    /// Sends each list to its rank, even an empty one, and returns those that came, by ascending sender.
+    pub(crate) fn exchange_sparse(
+        &self,
+        outgoing: Vec<(Rank, Vec<u64>)>,
+    ) -> Result<Vec<(Rank, Vec<u64>)>, Error> {
+        let tag = ROUND_TAGS[(self.rounds.replace(self.rounds.get() + 1) % 2) as usize];
+        // After a failure MPI may still read the lists, so only success frees them.
+        let outgoing = ManuallyDrop::new(outgoing);
+        // SAFETY: the static is a constant.
+        let mut requests = vec![unsafe { ffi::RSMPI_REQUEST_NULL }; outgoing.len()];
+        for ((to, words), request) in outgoing.iter().zip(&mut requests) {
+            let (start, peer) = (words.as_ptr().cast(), to.0 as c_int);
+            with_extent(
+                size_of_val(&words[..]),
+                self.limits().largest_count,
+                |count, datatype| {
+                    // SAFETY: the extent is that of `words`, which outlives the request.
+                    unsafe {
+                        call!(MPI_Issend(
+                            start,
+                            count,
+                            datatype,
+                            peer,
+                            tag,
+                            self.handle,
+                            request
+                        ))
+                    }
+                },
+            )?;
+        }
+        let mut incoming = Vec::new();
+        self.receive_until_complete(tag, &mut requests, &mut incoming)?;
+        drop(ManuallyDrop::into_inner(outgoing));
+        // SAFETY: the handle is live.
+        let barrier = unsafe {
+            let mut request = ffi::RSMPI_REQUEST_NULL;
+            call!(MPI_Ibarrier(self.handle, &mut request))?;
+            request
+        };
+        self.receive_until_complete(tag, &mut [barrier], &mut incoming)?;
+        incoming.sort_by_key(|(from, _)| *from);
+        Ok(incoming)
+    }
+
+    fn receive_until_complete(
+        &self,
+        tag: c_int,
+        requests: &mut [ffi::MPI_Request],
+        incoming: &mut Vec<(Rank, Vec<u64>)>,
+    ) -> Result<(), Error> {
+        loop {
+            while let Some(list) = self.receive_any(tag)? {
+                incoming.push(list);
+            }
+            let (count, first, mut complete) = (requests.len() as c_int, requests.as_mut_ptr(), 0);
+            // SAFETY: `first` points to `count` requests.
+            unsafe {
+                call!(MPI_Testall(
+                    count,
+                    first,
+                    &mut complete,
+                    ffi::RSMPI_STATUSES_IGNORE
+                ))?
+            };
+            if complete != 0 {
+                return Ok(());
+            }
+            // Where ranks share a core, the one that we wait for may need this one's turn.
+            std::thread::yield_now();
+        }
+    }
+
+    fn receive_any(&self, tag: c_int) -> Result<Option<(Rank, Vec<u64>)>, Error> {
+        let (mut found, mut bytes) = (0, 0);
+        // SAFETY: a status is plain integers, for which zero is valid.
+        let (from, mut message) = unsafe {
+            let mut status = MaybeUninit::<ffi::MPI_Status>::zeroed().assume_init();
+            let (any, mut message) = (ffi::RSMPI_ANY_SOURCE, ffi::RSMPI_MESSAGE_NULL);
+            call!(MPI_Improbe(
+                any,
+                tag,
+                self.handle,
+                &mut found,
+                &mut message,
+                &mut status
+            ))?;
+            if found == 0 {
+                return Ok(None);
+            }
+            call!(MPI_Get_elements_x(&status, datatype_of::<u8>(), &mut bytes))?;
+            (Rank(status.MPI_SOURCE as u32), message)
+        };
+        let mut words = vec![0u64; (bytes as usize).div_ceil(size_of::<u64>())];
+        let start = words.as_mut_ptr().cast();
+        with_extent(
+            bytes as usize,
+            self.limits().largest_count,
+            |count, datatype| {
+                // SAFETY: `words` has room for the extent, and the call blocks until it is filled.
+                unsafe {
+                    call!(MPI_Mrecv(
+                        start,
+                        count,
+                        datatype,
+                        &mut message,
+                        ffi::RSMPI_STATUS_IGNORE
+                    ))
+                }
+            },
+        )?;
+        Ok(Some((from, words)))
+    }
+}

@@ -1,0 +1,138 @@
+//! The library on real ranks. Each test starts itself under `mpiexec`, or under the command in
+//! `HALOCAST_TEST_LAUNCHER`, and runs all its cases in that one launch.
+
+mod refusals;
+mod sums;
+mod traffic;
+
+use std::process::Command;
+use std::sync::Mutex;
+
+use halocast_native::Method;
+use halocast_native::mpi::{Communicator, Limits, Session, Transfer};
+use halocast_plan::choices::{Algorithm, Choices};
+use halocast_plan::layout::Layout;
+use halocast_plan::plan::{Plan, Step};
+use halocast_plan::units::Rank;
+use halocast_plan::workload::Workload;
+use rand::SeedableRng;
+use rand::seq::SliceRandom;
+use rand_chacha::ChaCha8Rng;
+
+const ALGORITHMS: [Algorithm; 5] = [
+    Algorithm::Pairwise,
+    Algorithm::CrystalRouter,
+    Algorithm::ByAxis,
+    Algorithm::NodeAware,
+    Algorithm::Allreduce,
+];
+
+const INSIDE: &str = "HALOCAST_TEST_ON_RANK";
+const PASSED: &str = "all cases passed on this rank";
+
+/// Runs `cases` on `ranks` processes. A failed assertion on one makes the launcher end them all.
+fn on_ranks(ranks: u32, cases: impl FnOnce(&mut Communicator<'_>)) {
+    if std::env::var_os(INSIDE).is_some() {
+        let session = Session::start().unwrap();
+        let mut world = session.world().unwrap();
+        assert_eq!(world.size(), ranks, "the launcher belongs to another MPI");
+        cases(&mut world);
+        drop(world);
+        session.finish().unwrap();
+        return println!("{PASSED}");
+    }
+    static ONE_LAUNCH_AT_A_TIME: Mutex<()> = Mutex::new(());
+    let turn = ONE_LAUNCH_AT_A_TIME.lock();
+    let launcher = std::env::var("HALOCAST_TEST_LAUNCHER").unwrap_or("mpiexec".into());
+    let words = shlex::split(&launcher).unwrap();
+    let output = Command::new(&words[0])
+        .args(&words[1..])
+        .args(["-n", &ranks.to_string()])
+        .arg(std::env::current_exe().unwrap())
+        .args([
+            std::thread::current().name().unwrap(),
+            "--exact",
+            "--nocapture",
+        ])
+        .envs([
+            (INSIDE, "1"),
+            ("MPIEXEC_TIMEOUT", "600"),
+            ("RAYON_NUM_THREADS", "1"),
+            ("OMPI_ALLOW_RUN_AS_ROOT", "1"),
+            ("OMPI_ALLOW_RUN_AS_ROOT_CONFIRM", "1"),
+            ("OMPI_MCA_mpi_yield_when_idle", "1"),
+            ("OMPI_MCA_hwloc_base_binding_policy", "none"),
+            ("OMPI_MCA_rmaps_base_oversubscribe", "1"),
+            ("PRTE_MCA_rmaps_default_mapping_policy", ":oversubscribe"),
+        ])
+        .output()
+        .expect("these tests need mpiexec");
+    drop(turn);
+    let [stdout, stderr] =
+        [&output.stdout, &output.stderr].map(|bytes| String::from_utf8_lossy(bytes));
+    assert!(output.status.success(), "{stdout}{stderr}");
+    assert_eq!(stdout.matches(PASSED).count(), ranks as usize, "{stdout}");
+}
+
+/// The ranks in shuffled slots, on nodes of which the last may be part empty.
+fn shuffled_layout(ranks: u32, ranks_per_node: u32) -> Layout {
+    let mut slots: Vec<u32> = (0..ranks).collect();
+    slots.shuffle(&mut ChaCha8Rng::seed_from_u64(ranks.into()));
+    Layout::new(ranks.div_ceil(ranks_per_node), ranks_per_node, slots).unwrap()
+}
+
+fn method(algorithm: Algorithm, layout: &Layout) -> Method<'_> {
+    let choices = Choices {
+        algorithm,
+        ..Choices::default()
+    };
+    Method {
+        choices,
+        layout,
+        grid: None,
+    }
+}
+
+/// What the simulator has `rank` hand to MPI, in order.
+fn simulated(workload: &Workload, method: Method<'_>, rank: Rank) -> Vec<Transfer> {
+    let plan = Plan::new(workload, method.choices, method.layout).unwrap();
+    let transfer = |step| match step {
+        Step::Receive { from, bytes, .. } => Some(Transfer::Receive(from, bytes)),
+        Step::Send { to, bytes, .. } => Some(Transfer::Send(to, bytes)),
+        Step::Allreduce { vector, .. } => Some(Transfer::Allreduce(vector)),
+        Step::Local(_) | Step::Wait => None,
+    };
+    plan.steps(rank).into_iter().filter_map(transfer).collect()
+}
+
+fn every_case(world: &mut Communicator<'_>) {
+    let layout = shuffled_layout(world.size(), 3);
+    let mut ranks = world
+        .reordered(layout.ranks_by_slot()[world.rank().index()])
+        .unwrap();
+    assert_eq!(layout.slots()[ranks.rank().index()], world.rank().0);
+    sums::on_boxes(&ranks, &layout);
+    sums::on_meshes(&ranks, &layout);
+    sums::on_odd_ids(&ranks, &layout);
+    sums::that_round(&ranks, &layout);
+    traffic::of_any_sizes(&ranks, &layout);
+
+    // The ways of messages over 2 GiB, and of jobs with many ranks.
+    ranks.set_limits(Limits {
+        largest_count: 60,
+        fan_out: 3,
+    });
+    sums::on_odd_ids(&ranks, &layout);
+    traffic::of_any_sizes(&ranks, &layout);
+}
+
+macro_rules! on_each {
+    ($($name:ident: $ranks:literal),*) => {$(
+        #[test]
+        fn $name() {
+            on_ranks($ranks, every_case);
+        }
+    )*};
+}
+
+on_each!(one_rank: 1, two_ranks: 2, three_ranks: 3, four_ranks: 4, five_ranks: 5, seven_ranks: 7, twelve_ranks: 12);

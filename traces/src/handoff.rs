@@ -1,0 +1,284 @@
+//! What `halocast` hands to `halocast-native`, and gets back, through a directory that all nodes see.
+
+use std::fs::{self, File};
+use std::io::{self, BufWriter, Read, Seek, SeekFrom, Write};
+use std::path::{Path, PathBuf};
+
+use bytemuck::{Pod, Zeroable};
+use halocast_plan::boxes::Grid;
+use halocast_plan::choices::Choices;
+use halocast_plan::sharing::PointTotals;
+use halocast_plan::units::{Bytes, Rank, Seconds};
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+
+use crate::job::Job;
+
+/// The two programs understand each other only when they have the same version.
+pub const VERSION: &str = env!("CARGO_PKG_VERSION");
+
+const TASK: &str = "task.json";
+const PARTS: &str = "parts";
+const STARTED: &str = "started";
+const OUTCOME: &str = "outcome.json";
+
+/// What `halocast-native --describe` prints.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Description {
+    /// Its [`VERSION`].
+    pub version: String,
+    /// The first line of its MPI library's description of itself.
+    pub library: String,
+    /// `MPICC`, if that was set for its build.
+    pub compiler: Option<PathBuf>,
+}
+
+/// A job with everything worked out that all its ranks need to know.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Task {
+    /// What the user asked for.
+    pub job: Job,
+    /// Its choices, with defaults filled in.
+    pub choices: Choices,
+    /// The nodes of the layout.
+    pub nodes: u32,
+    /// The slots of each.
+    pub ranks_per_node: u32,
+    /// Each rank's slot.
+    pub slots: Vec<u32>,
+    /// Where each rank's data comes from.
+    pub shape: Shape,
+    /// How many operations to time, unless the program is to choose.
+    pub iterations: Option<u32>,
+}
+
+/// Where each rank's data comes from.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Shape {
+    /// A box, whose ranks need no part.
+    Box {
+        /// The elements of the whole box, along two or three axes.
+        elements: Vec<u64>,
+        /// The ranks along each axis.
+        grid: Grid,
+    },
+    /// A mesh. A rank's part is an [`Entity`] for each entity of each of its elements.
+    Mesh {
+        /// 2 or 3.
+        dimension: u32,
+        /// The mesh's vertices, edges, faces and cells.
+        counts: [u32; 4],
+    },
+    /// Messages. A rank's part is a [`PartMessage`] for each that it sends or receives, by sender and receiver.
+    Traffic,
+}
+
+/// Which of a point's copies one element holds. The serial answer follows from this alone.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Pod, Zeroable)]
+#[repr(C)]
+pub struct Copies {
+    /// This element's, counted from 0.
+    pub own: u32,
+    /// How many the whole mesh has.
+    pub count: u32,
+}
+
+/// A vertex, edge, face or interior of one element.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Pod, Zeroable)]
+#[repr(C)]
+pub struct Entity {
+    /// Its number in the mesh's [`Numbering`](halocast_plan::mesh::Numbering).
+    pub number: u32,
+    /// The copies of each of its points.
+    pub copies: Copies,
+}
+
+/// A message, as a part stores it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Pod, Zeroable)]
+#[repr(C)]
+pub struct PartMessage {
+    /// The sender.
+    pub from: u32,
+    /// The receiver.
+    pub to: u32,
+    /// The size.
+    pub bytes: u64,
+}
+
+/// What a run measured.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Report {
+    /// The median over iterations of the slowest rank's time for one operation.
+    pub seconds: Seconds,
+    /// The slowest rank's time in the fastest iteration.
+    pub minimum_seconds: Seconds,
+    /// The slowest rank's time in the slowest iteration.
+    pub maximum_seconds: Seconds,
+    /// The slowest rank's set-up, from when its ids or messages exist.
+    pub setup_seconds: Seconds,
+    /// The operations timed.
+    pub iterations: u32,
+    /// The ranks that ran.
+    pub ranks: u32,
+    /// The messages that all ranks handed to MPI in one operation.
+    pub messages: u64,
+    /// Their payload.
+    pub bytes: Bytes,
+    /// Whether every value was right, and every copy identical where the algorithm promises that.
+    pub verified: bool,
+    /// What was wrong on the lowest rank that found something.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub fault: Option<String>,
+    /// For a gather-scatter, whether all copies of a point had the same bits on data that rounds.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub identical_copies: Option<bool>,
+    /// For a gather-scatter, the points that its set-up counted.
+    #[serde(flatten)]
+    pub points: Option<PointTotals>,
+    /// The hosts that the ranks really ran on.
+    pub hosts: u32,
+    /// Whether those were the layout's nodes, rank for rank.
+    pub hosts_match_layout: bool,
+}
+
+/// How a run ended.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub enum Outcome {
+    /// It ran, rightly or wrongly.
+    Ran(Report),
+    /// The launcher's processes found only this many ranks in their job.
+    WrongRankCount(u32),
+    /// It could not run, for this reason.
+    Refused(String),
+}
+
+/// A file of the directory that could not be read or written.
+#[derive(Debug, thiserror::Error)]
+#[error("{}: {cause}", path.display())]
+pub struct HandoffError {
+    /// The file.
+    pub path: PathBuf,
+    /// What went wrong.
+    pub cause: io::Error,
+}
+
+/// The directory of one run.
+#[derive(Clone, Copy, Debug)]
+pub struct Handoff<'a>(pub &'a Path);
+
+impl Handoff<'_> {
+    fn with<T>(
+        self,
+        name: &str,
+        access: impl FnOnce(&Path) -> io::Result<T>,
+    ) -> Result<T, HandoffError> {
+        let path = self.0.join(name);
+        access(&path).map_err(|cause| HandoffError { path, cause })
+    }
+
+    /// Several processes may write one file, so each writes its own and renames it.
+    fn write_json(self, name: &str, value: &impl Serialize) -> Result<(), HandoffError> {
+        self.with(name, |path| {
+            let draft = path.with_extension(std::process::id().to_string());
+            fs::write(&draft, serde_json::to_vec(value)?)?;
+            fs::rename(draft, path)
+        })
+    }
+
+    fn read_json<T: DeserializeOwned>(self, name: &str) -> Result<T, HandoffError> {
+        self.with(name, |path| Ok(serde_json::from_slice(&fs::read(path)?)?))
+    }
+
+    /// Stores the task.
+    pub fn write_task(self, task: &Task) -> Result<(), HandoffError> {
+        self.write_json(TASK, task)
+    }
+
+    /// Loads the task.
+    pub fn read_task(self) -> Result<Task, HandoffError> {
+        self.read_json(TASK)
+    }
+
+    /// Stores the part of each rank, in one file that starts with where each begins and the last ends.
+    pub fn write_parts<T: Pod>(
+        self,
+        ranks: u32,
+        mut part: impl FnMut(Rank) -> Vec<T>,
+    ) -> Result<(), HandoffError> {
+        self.with(PARTS, |path| {
+            let mut file = BufWriter::new(File::create(path)?);
+            let mut end = (u64::from(ranks) + 1) * size_of::<u64>() as u64;
+            let mut offsets = vec![file.seek(SeekFrom::Start(end))?];
+            for rank in (0..ranks).map(Rank) {
+                let part = part(rank);
+                file.write_all(bytemuck::cast_slice(&part))?;
+                end += size_of_val(&part[..]) as u64;
+                offsets.push(end);
+            }
+            file.rewind()?;
+            file.write_all(bytemuck::cast_slice(&offsets))?;
+            file.flush()
+        })
+    }
+
+    /// Loads the part of `rank`, and reads nothing of any other.
+    pub fn read_part<T: Pod>(self, rank: Rank) -> Result<Vec<T>, HandoffError> {
+        self.with(PARTS, |path| {
+            let (mut file, mut offsets) = (File::open(path)?, [0u64; 2]);
+            file.seek(SeekFrom::Start(u64::from(rank.0) * size_of::<u64>() as u64))?;
+            file.read_exact(bytemuck::cast_slice_mut(&mut offsets))?;
+            let [start, end] = offsets;
+            if start > end || end > file.metadata()?.len() {
+                return Err(io::ErrorKind::UnexpectedEof.into());
+            }
+            let mut part = vec![T::zeroed(); (end - start) as usize / size_of::<T>()];
+            file.seek(SeekFrom::Start(start))?;
+            file.read_exact(bytemuck::cast_slice_mut(&mut part))?;
+            Ok(part)
+        })
+    }
+
+    /// Notes that the ranks are up, so that a later failure is the run's and not the launcher's.
+    pub fn mark_started(self) -> Result<(), HandoffError> {
+        self.with(STARTED, |path| fs::write(path, []))
+    }
+
+    /// Whether the ranks came up.
+    pub fn started(self) -> bool {
+        self.0.join(STARTED).exists()
+    }
+
+    /// Stores how the run ended.
+    pub fn write_outcome(self, outcome: &Outcome) -> Result<(), HandoffError> {
+        self.write_json(OUTCOME, outcome)
+    }
+
+    /// Loads how the run ended, if it got that far.
+    pub fn read_outcome(self) -> Result<Option<Outcome>, HandoffError> {
+        let written = self.0.join(OUTCOME).exists();
+        written.then(|| self.read_json(OUTCOME)).transpose()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn each_rank_reads_its_own_part_and_a_cut_file_is_refused() {
+        let directory = tempfile::tempdir().unwrap();
+        let handoff = Handoff(directory.path());
+        handoff
+            .write_parts(3, |rank| vec![rank.0 + 7; 2 * rank.index()])
+            .unwrap();
+        let parts = [0, 1, 2].map(|rank| handoff.read_part::<u32>(Rank(rank)).unwrap());
+        assert_eq!(parts, [vec![], vec![8; 2], vec![9; 4]]);
+
+        let file = File::options()
+            .write(true)
+            .open(directory.path().join(PARTS))
+            .unwrap();
+        file.set_len(file.metadata().unwrap().len() - 1).unwrap();
+        assert!(handoff.read_part::<u32>(Rank(2)).is_err());
+    }
+}
