@@ -1,10 +1,13 @@
 //! Counts the vertices, edges and faces that each set of ranks shares, at no particular order.
 
+use std::ops::Range;
+
 use rayon::prelude::*;
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
-use super::stars::{STARS_PER_TASK, Scratch, Stars};
+use super::reorder::Reordered;
+use super::stars::{Scratch, Stars};
 use super::{Mesh, MeshError, Partition};
 use crate::units::Rank;
 
@@ -24,20 +27,21 @@ pub(super) struct EntityGroups {
     pub groups: Vec<EntityGroup>,
     pub ranks: Vec<Rank>,
     /// The whole mesh's entities of dimension 0 to 3, shared or not.
-    pub mesh_entities: [u64; 4],
+    pub mesh_entities: [u32; 4],
 }
 
 /// The points inside `entities` of dimension 0, 1, ... when each edge has `intervals` between its
 /// points. That is the order, or the order times a factor of refinement.
-pub(super) fn points_inside<T: Copy + Into<u64>>(entities: &[T], intervals: f64) -> f64 {
-    entities.iter().rev().fold(0.0, |sum, &count| {
-        sum * (intervals - 1.0) + count.into() as f64
-    })
+pub(super) fn points_inside<T: Copy + Into<f64>>(entities: &[T], intervals: f64) -> f64 {
+    entities
+        .iter()
+        .rev()
+        .fold(0.0, |sum, &count| sum * (intervals - 1.0) + count.into())
 }
 
 impl EntityGroups {
     pub fn new(mesh: &Mesh, partition: &Partition) -> Result<Self, MeshError> {
-        let stars = Stars::new(mesh)?;
+        mesh.check()?;
         let owners = partition.owners();
         if owners.len() != mesh.elements() {
             return Err(MeshError::Malformed(format!(
@@ -47,21 +51,15 @@ impl EntityGroups {
             )));
         }
         // Walking rank by rank keeps a task's elements in cache and its table of groups small.
-        let mut vertices: Vec<u64> = (0..mesh.vertex_count)
-            .into_par_iter()
-            .filter_map(|vertex| {
-                let owner = owners[stars.first_element(vertex)? as usize];
-                Some(u64::from(owner.0) << 32 | u64::from(vertex))
-            })
-            .collect();
-        vertices.par_sort_unstable();
-        let parts: Vec<_> = vertices
-            .par_chunks(STARS_PER_TASK)
-            .map(|vertices| Self::of_stars(&stars, owners, vertices))
-            .collect();
-        drop((stars, vertices));
-        let mut all = Self::merge(&parts.into_iter().collect::<Result<Vec<_>, _>>()?);
-        all.mesh_entities[mesh.dimension()] = mesh.elements() as u64;
+        let reordered = Reordered::by_key(mesh, owners.iter().map(|owner| owner.0));
+        let mut owners = owners.to_vec();
+        owners.par_sort_unstable();
+        let stars = Stars::new(&reordered);
+        let parts = stars.map_runs(|vertices| Self::of_stars(&stars, &owners, vertices))?;
+        drop(stars);
+        drop(reordered);
+        let mut all = Self::merge(&parts);
+        all.mesh_entities[mesh.dimension()] = mesh.elements() as u32;
         Ok(all)
     }
 
@@ -69,7 +67,20 @@ impl EntityGroups {
         &self.ranks[group.start as usize..][..group.holders as usize]
     }
 
-    fn push(&mut self, ranks: &[Rank], entities: [u32; 3]) {
+    /// The vertices, edges and faces that all ranks send in one pairwise exchange.
+    pub fn sent_entities(&self) -> [f64; 3] {
+        let mut sent = [0.0; 3];
+        for group in &self.groups {
+            let messages = f64::from(group.holders) * f64::from(group.holders - 1);
+            add(
+                &mut sent,
+                group.entities.map(|count| messages * f64::from(count)),
+            );
+        }
+        sent
+    }
+
+    pub fn push(&mut self, ranks: &[Rank], entities: [u32; 3]) {
         self.groups.push(EntityGroup {
             start: self.ranks.len() as u32,
             holders: ranks.len() as u32,
@@ -78,15 +89,15 @@ impl EntityGroups {
         self.ranks.extend_from_slice(ranks);
     }
 
-    /// The groups found in the stars of the vertices in the low halves of `vertices`.
-    fn of_stars(stars: &Stars, owners: &[Rank], vertices: &[u64]) -> Result<Self, MeshError> {
+    /// The groups found in the stars of `vertices`.
+    fn of_stars(stars: &Stars, owners: &[Rank], vertices: Range<u32>) -> Result<Self, MeshError> {
         let mut found = Self::default();
         let mut table = FxHashMap::<SmallVec<[Rank; 8]>, [u32; 3]>::default();
         let mut scratch = Scratch::default();
         let mut ranks = Vec::new();
-        for &vertex in vertices {
+        for vertex in vertices {
             let mut star_is_shared = true;
-            stars.for_each_entity(vertex as u32, &mut scratch, |dimension, holders| {
+            stars.for_each_entity(vertex, &mut scratch, |dimension, holders| {
                 found.mesh_entities[dimension] += 1;
                 if !star_is_shared {
                     return;
@@ -112,7 +123,8 @@ impl EntityGroups {
         Ok(found)
     }
 
-    fn merge(parts: &[Self]) -> Self {
+    /// Joins the groups that have the same ranks, and sorts them.
+    pub fn merge(parts: &[Self]) -> Self {
         let mut all = Self::default();
         let mut order = Vec::with_capacity(parts.iter().map(|part| part.groups.len()).sum());
         for (part_index, part) in parts.iter().enumerate() {

@@ -5,6 +5,7 @@ mod groups;
 mod numbering;
 mod partition;
 mod refine;
+mod reorder;
 mod scale;
 mod sharing;
 mod stars;

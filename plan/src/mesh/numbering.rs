@@ -7,6 +7,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::error::check_order;
+use super::reorder::Reordered;
 use super::stars::{Scratch, Stars};
 use super::{Mesh, MeshError};
 
@@ -63,17 +64,20 @@ fn entity_at(corner: u8, axes: u8) -> usize {
 impl Numbering {
     /// Numbers the entities of all elements of `mesh`.
     pub fn new(mesh: &Mesh) -> Result<Self, MeshError> {
-        let stars = Stars::new(mesh)?;
+        mesh.check()?;
+        let reordered = Reordered::in_clusters(mesh);
+        let stars = Stars::new(&reordered);
         let dimension = mesh.dimension();
         let stride = 3usize.pow(dimension as u32);
         let mut entities = vec![0; mesh.elements() * stride];
         let mut counts = [0; 4];
         let mut scratch = Scratch::default();
-        for vertex in 0..mesh.vertex_count {
+        for vertex in 0..reordered.mesh.vertex_count {
             stars.for_each_entity(vertex, &mut scratch, |dimension, holders| {
                 for holder in holders {
-                    entities[holder.element as usize * stride
-                        + entity_at(holder.corner, holder.axes)] = counts[dimension];
+                    let element = reordered.elements[holder.element as usize] as usize;
+                    entities[element * stride + entity_at(holder.corner, holder.axes)] =
+                        counts[dimension];
                 }
                 counts[dimension] += 1;
             })?;

@@ -5,10 +5,11 @@
 
 use rayon::prelude::*;
 
-use super::{Mesh, MeshError};
+use super::MeshError;
+use super::reorder::Reordered;
 
 /// Stars in one parallel task. It is fixed so that no result depends on the number of threads.
-pub(super) const STARS_PER_TASK: usize = 8192;
+const STARS_PER_TASK: usize = 8192;
 
 /// One element's view of an entity.
 #[derive(Clone, Copy)]
@@ -22,7 +23,7 @@ pub(super) struct Holder {
 
 /// The star of every vertex.
 pub(super) struct Stars<'a> {
-    mesh: &'a Mesh,
+    reordered: &'a Reordered,
     starts: Vec<u32>,
     /// Element times 8 plus corner.
     members: Vec<u32>,
@@ -37,8 +38,8 @@ pub(super) struct Scratch {
 }
 
 impl<'a> Stars<'a> {
-    pub fn new(mesh: &'a Mesh) -> Result<Self, MeshError> {
-        mesh.check()?;
+    pub fn new(reordered: &'a Reordered) -> Self {
+        let mesh = &reordered.mesh;
         let mut starts = vec![0u32; mesh.vertex_count as usize + 2];
         for &vertex in &mesh.vertices {
             starts[vertex as usize + 2] += 1;
@@ -54,11 +55,11 @@ impl<'a> Stars<'a> {
                 *next += 1;
             }
         }
-        Ok(Self {
-            mesh,
+        Self {
+            reordered,
             starts,
             members,
-        })
+        }
     }
 
     fn members(&self, vertex: u32) -> &[u32] {
@@ -66,9 +67,13 @@ impl<'a> Stars<'a> {
         &self.members[self.starts[vertex] as usize..self.starts[vertex + 1] as usize]
     }
 
-    /// The lowest element at `vertex`, unless the number is unused.
-    pub fn first_element(&self, vertex: u32) -> Option<u32> {
-        self.members(vertex).first().map(|member| member / 8)
+    /// The element of `member`, as the mesh's file numbers it.
+    fn element_in_file(&self, member: u32) -> u32 {
+        self.reordered.elements[member as usize / 8] + 1
+    }
+
+    fn vertex_in_file(&self, vertex: u32) -> u32 {
+        self.reordered.vertices[vertex as usize] + 1
     }
 
     /// Runs `task` on consecutive runs of vertices in parallel. The lowest run's error wins.
@@ -76,7 +81,7 @@ impl<'a> Stars<'a> {
         &self,
         task: impl Fn(std::ops::Range<u32>) -> Result<T, MeshError> + Sync,
     ) -> Result<Vec<T>, MeshError> {
-        let count = self.mesh.vertex_count;
+        let count = self.reordered.mesh.vertex_count;
         let results: Vec<_> = (0..count)
             .into_par_iter()
             .step_by(STARS_PER_TASK)
@@ -98,9 +103,6 @@ impl<'a> Stars<'a> {
         mut visit: impl FnMut(usize, &[Holder]),
     ) -> Result<(), MeshError> {
         let members = self.members(vertex);
-        if members.is_empty() {
-            return Ok(());
-        }
         let holder = |member: u32, axes: usize| Holder {
             element: member / 8,
             corner: member as u8 % 8,
@@ -116,9 +118,9 @@ impl<'a> Stars<'a> {
         holders.extend(members.iter().map(|&member| holder(member, 0)));
         visit(0, holders);
 
-        let mesh_dimension = self.mesh.dimension();
+        let mesh_dimension = self.reordered.mesh.dimension();
         let unpack = |pair: u64| (pair as u32 as usize / 8, pair as usize % 8);
-        let element = |pair: u64| members[unpack(pair).0] / 8 + 1;
+        let element = |pair: u64| self.element_in_file(members[unpack(pair).0]);
         let other_diagonal = |pair: u64| {
             let (index, axes) = unpack(pair);
             let first_axis = axes & axes.wrapping_neg();
@@ -137,7 +139,8 @@ impl<'a> Stars<'a> {
                 {
                     return Err(MeshError::IrregularContact {
                         elements: [element(run[0]), element(pair)],
-                        vertices: [vertex + 1, (pair >> 32) as u32 + 1],
+                        vertices: [vertex, (pair >> 32) as u32]
+                            .map(|vertex| self.vertex_in_file(vertex)),
                     });
                 }
             }
@@ -166,10 +169,10 @@ impl<'a> Stars<'a> {
         members: &[u32],
         scratch: &mut Scratch,
     ) -> Result<usize, MeshError> {
-        // A loop of loads alone lets the cache misses of a shuffled mesh overlap.
+        // Each member's corners, by the axes that lead to them from `vertex`.
         scratch.corners.clear();
         scratch.corners.extend(members.iter().map(|&member| {
-            let corners = self.mesh.corners_of(member / 8);
+            let corners = self.reordered.mesh.corners_of(member / 8);
             let mask = corners.len() - 1;
             std::array::from_fn::<u32, 8, _>(|axes| corners[(member as usize ^ axes) & mask])
         }));
@@ -178,11 +181,15 @@ impl<'a> Stars<'a> {
         }
         let mut count = 0;
         for (index, corners) in scratch.corners.iter().enumerate() {
-            for (axes, &other) in corners[..self.mesh.corners].iter().enumerate().skip(1) {
+            for (axes, &other) in corners[..self.reordered.mesh.corners]
+                .iter()
+                .enumerate()
+                .skip(1)
+            {
                 if other == vertex {
                     return Err(MeshError::RepeatedVertex {
-                        element: members[index] / 8 + 1,
-                        vertex: vertex + 1,
+                        element: self.element_in_file(members[index]),
+                        vertex: self.vertex_in_file(vertex),
                     });
                 }
                 scratch.pairs[count] = u64::from(other) << 32 | (index * 8 + axes) as u64;

@@ -3,10 +3,12 @@
 //! A direction is twice an axis, plus one if it points to the axis's high end. It also names the
 //! face that it points to.
 
+use std::hint::select_unpredictable;
 use std::sync::atomic::{AtomicU8, AtomicU32, Ordering::Relaxed};
 
 use rayon::prelude::*;
 
+use crate::mesh::reorder::Reordered;
 use crate::mesh::stars::{Holder, Scratch, Stars};
 use crate::mesh::{Mesh, MeshError};
 
@@ -16,7 +18,8 @@ pub(super) const NO_CELL: u32 = u32::MAX;
 /// An element within a piece.
 #[derive(Clone, Copy)]
 pub(super) struct Cell {
-    pub element: u32,
+    /// What the cell is called outside the piece.
+    pub label: u32,
     /// The position in the piece of the cell in each direction.
     pub neighbours: [u32; 6],
     /// How that cell is turned against this one.
@@ -42,8 +45,26 @@ static DIRECTIONS: [[u8; 6]; TURNS] = {
     table
 };
 
+static PRODUCTS: [[Turn; TURNS]; TURNS] = {
+    let mut table = [[Turn::NONE; TURNS]; TURNS];
+    let mut entry = 0;
+    while entry < TURNS * TURNS {
+        let (first, second) = (&DIRECTIONS[entry / TURNS], &DIRECTIONS[entry % TURNS]);
+        table[entry / TURNS][entry % TURNS] = Turn::new([
+            second[first[0] as usize],
+            second[first[2] as usize],
+            second[first[4] as usize],
+        ]);
+        entry += 1;
+    }
+    table
+};
+
 impl Turn {
     pub const NONE: Self = Self::new([0, 2, 4]);
+
+    /// No turn at all has this value.
+    pub const UNKNOWN: Self = Self(u8::MAX);
 
     const fn new([r, s, t]: [u8; 3]) -> Self {
         Self(r + 6 * s + 36 * t)
@@ -56,11 +77,7 @@ impl Turn {
 
     /// This turn followed by `next`.
     pub fn then(self, next: Self) -> Self {
-        if next == Self::NONE {
-            return self;
-        }
-        let (first, second) = (self.directions(), next.directions());
-        Self::new([0, 2, 4].map(|direction| second[usize::from(first[direction])]))
+        PRODUCTS[usize::from(self.0)][usize::from(next.0)]
     }
 }
 
@@ -72,9 +89,10 @@ impl Cell {
     }
 }
 
-/// The whole mesh as one piece, in the mesh's order.
-pub(super) fn link(mesh: &Mesh) -> Result<Vec<Cell>, MeshError> {
-    let stars = Stars::new(mesh)?;
+/// The whole mesh as one piece, and the element that each label stands for.
+pub(super) fn link(mesh: &Mesh) -> Result<(Vec<Cell>, Vec<u32>), MeshError> {
+    let reordered = Reordered::in_clusters(mesh);
+    let (stars, mesh) = (Stars::new(&reordered), &reordered.mesh);
     let faces = || (0..mesh.elements() * 6).into_par_iter();
     let neighbours: Vec<_> = faces().map(|_| AtomicU32::new(NO_CELL)).collect();
     let turns: Vec<_> = faces().map(|_| AtomicU8::new(Turn::NONE.0)).collect();
@@ -95,11 +113,14 @@ pub(super) fn link(mesh: &Mesh) -> Result<Vec<Cell>, MeshError> {
     })?;
     drop(stars);
     let cell = |element: usize| Cell {
-        element: element as u32,
+        label: element as u32,
         neighbours: std::array::from_fn(|face| neighbours[element * 6 + face].load(Relaxed)),
         turns: std::array::from_fn(|face| Turn(turns[element * 6 + face].load(Relaxed))),
     };
-    Ok((0..mesh.elements()).into_par_iter().map(cell).collect())
+    Ok((
+        (0..mesh.elements()).into_par_iter().map(cell).collect(),
+        reordered.elements,
+    ))
 }
 
 /// The direction from one holder of a face to the other, and the turn on the way.
@@ -133,8 +154,8 @@ fn crossing(mesh: &Mesh, from: Holder, to: Holder) -> (usize, Turn) {
 
 /// Makes two pieces of the cells on side 0 and side 1, each in the order of `order`.
 pub(super) fn split(cells: &[Cell], order: &[u32], sides: &[u8]) -> [Vec<Cell>; 2] {
-    // Each cell's new position, with its side in the top bit.
-    let mut places = vec![0u32; cells.len()];
+    // Each cell's new position, with its side in the top bit. The last stands for no cell.
+    let mut places = vec![NO_CELL; cells.len() + 1];
     let mut counts = [0u32; 2];
     for &cell in order {
         let side = sides[cell as usize];
@@ -145,10 +166,8 @@ pub(super) fn split(cells: &[Cell], order: &[u32], sides: &[u8]) -> [Vec<Cell>; 
     for &index in order {
         let (mut cell, side_bit) = (cells[index as usize], places[index as usize] & 1 << 31);
         for neighbour in &mut cell.neighbours {
-            let place = places
-                .get(*neighbour as usize)
-                .map_or(NO_CELL, |place| place ^ side_bit);
-            *neighbour = if place >> 31 == 0 { place } else { NO_CELL };
+            let place = places[(*neighbour as usize).min(cells.len())] ^ side_bit;
+            *neighbour = select_unpredictable(place < NO_CELL >> 1, place, NO_CELL);
         }
         pieces[(side_bit >> 31) as usize].push(cell);
     }

@@ -4,8 +4,54 @@
 //! onto a grid. That recovers a structured block exactly, however it is numbered, and the layers of
 //! an extruded mesh. Graph methods find such flat cuts only roughly.
 
-use super::cells::{Cell, NO_CELL, Turn};
+use std::hint::select_unpredictable;
+
+use super::cells::{Cell, Turn, link};
 use super::improve::Window;
+use crate::mesh::{Mesh, MeshError};
+
+/// A structured box. In 2D the last axis is one element deep.
+#[derive(Clone, Copy)]
+pub(in crate::mesh) struct Grid {
+    pub sizes: [u32; 3],
+    pub periodic: [bool; 3],
+}
+
+/// The box that `mesh` is, in whatever order and orientation its elements come, if it is one.
+pub(in crate::mesh) fn grid_of(mesh: &Mesh) -> Result<Option<Grid>, MeshError> {
+    let (cells, _) = link(mesh)?;
+    let Unfolding {
+        positions,
+        extents,
+        regular,
+        ..
+    } = Unfolding::new(&cells);
+    if !regular
+        || extents
+            .iter()
+            .fold(1usize, |volume, &extent| volume.saturating_mul(extent))
+            != cells.len()
+    {
+        return Ok(None);
+    }
+    // Faces across each axis, seen from both sides.
+    let mut faces = [0; 3];
+    for (cell, position) in cells.iter().zip(&positions) {
+        for neighbour in cell.linked() {
+            (0..3).for_each(|axis| {
+                faces[axis] += usize::from(position[axis] != positions[neighbour as usize][axis])
+            });
+        }
+    }
+    let periodic = faces.map(|faces| faces == 2 * cells.len());
+    let is_whole = |axis: usize| {
+        periodic[axis] || faces[axis] == 2 * (cells.len() - cells.len() / extents[axis])
+    };
+    Ok((0..3).all(is_whole).then_some(Grid {
+        sizes: extents.map(|extent| extent as u32),
+        periodic,
+    }))
+}
 
 /// A piece laid out on a grid.
 pub(super) struct Unfolding {
@@ -19,58 +65,56 @@ pub(super) struct Unfolding {
 
 impl Unfolding {
     pub fn new(cells: &[Cell]) -> Self {
-        let mut frames: Vec<Option<Turn>> = vec![None; cells.len()];
+        // The loop over faces has no branches, which would be guessed wrong. A missing neighbour
+        // is one more cell that has been seen, and each push is kept only if its cell is new.
+        let mut frames = vec![Turn::UNKNOWN; cells.len() + 1];
+        frames[cells.len()] = Turn::NONE;
+        let mut order = vec![0u32; cells.len() + 1];
+        let mut queued_positions = vec![[0i32; 3]; cells.len() + 1];
         let mut positions = vec![[0i32; 3]; cells.len()];
-        let mut order = Vec::with_capacity(cells.len());
         let (mut extents, mut regular) = ([0; 3], true);
-        for root in 0..cells.len() {
-            if order.len() == cells.len() {
-                break;
+        let (mut root, mut end) = (0, 0);
+        while end < cells.len() {
+            while frames[root] != Turn::UNKNOWN {
+                root += 1;
             }
-            if frames[root].is_some() {
-                continue;
-            }
-            frames[root] = Some(Turn::NONE);
-            let first = order.len();
-            order.push(root as u32);
-            let (mut next, mut low, mut high) = (first, [0; 3], [0; 3]);
-            while let Some(&index) = order.get(next) {
+            (frames[root], order[end], queued_positions[end]) = (Turn::NONE, root as u32, [0; 3]);
+            let (first, mut next, mut low, mut high) = (end, end, [0; 3], [0; 3]);
+            end += 1;
+            while next < end {
+                let (index, position) = (order[next] as usize, queued_positions[next]);
+                let (cell, frame) = (&cells[index], frames[index]);
                 next += 1;
-                let (cell, position) = (&cells[index as usize], positions[index as usize]);
-                let frame = frames[index as usize].unwrap_or(Turn::NONE);
                 for axis in 0..3 {
                     low[axis] = position[axis].min(low[axis]);
                     high[axis] = position[axis].max(high[axis]);
                 }
                 // Going in the grid's order, not the cell's, makes a periodic seam flat.
-                for (direction, &face) in frame.directions().iter().enumerate() {
-                    let neighbour = cell.neighbours[usize::from(face)];
-                    if neighbour == NO_CELL {
-                        continue;
-                    }
-                    let turned = frame.then(cell.turns[usize::from(face)]);
-                    match frames[neighbour as usize] {
-                        Some(known) => regular &= known == turned,
-                        None => {
-                            frames[neighbour as usize] = Some(turned);
-                            let mut beside = position;
-                            beside[direction / 2] += 2 * (direction as i32 & 1) - 1;
-                            positions[neighbour as usize] = beside;
-                            order.push(neighbour);
-                        }
-                    }
+                for direction in 0..6 {
+                    let face = usize::from(frame.directions()[direction]);
+                    let neighbour = (cell.neighbours[face] as usize).min(cells.len());
+                    let (known, turned) = (frames[neighbour], frame.then(cell.turns[face]));
+                    let is_new = known == Turn::UNKNOWN;
+                    regular &= is_new | (known == turned) | (neighbour == cells.len());
+                    frames[neighbour] = select_unpredictable(is_new, turned, known);
+                    let mut beside = position;
+                    beside[direction / 2] += 2 * (direction as i32 & 1) - 1;
+                    (order[end], queued_positions[end]) = (neighbour as u32, beside);
+                    end += usize::from(is_new);
                 }
             }
             // Separate components follow each other along the diagonal.
-            for &index in &order[first..] {
+            for (&index, position) in order[first..end].iter().zip(&queued_positions[first..end]) {
                 for axis in 0..3 {
-                    positions[index as usize][axis] += extents[axis] as i32 - low[axis];
+                    positions[index as usize][axis] =
+                        position[axis] + extents[axis] as i32 - low[axis];
                 }
             }
             for axis in 0..3 {
                 extents[axis] += (high[axis] - low[axis]) as usize + 1;
             }
         }
+        order.pop();
         Self {
             order,
             positions,

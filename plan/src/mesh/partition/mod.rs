@@ -6,7 +6,10 @@ mod graph;
 mod improve;
 mod layers;
 mod multilevel;
+mod polish;
 mod recursion;
+
+pub(super) use layers::{Grid, grid_of};
 
 use super::error::check_ranks;
 use super::{Mesh, MeshError};
@@ -19,17 +22,44 @@ pub struct Partition {
     owners: Vec<Rank>,
 }
 
+/// How hard bisection tries.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Effort {
+    Thorough,
+    /// Shares a few percent more points.
+    Quick,
+}
+
+impl Effort {
+    /// Thorough for as long as that takes a few seconds.
+    pub fn for_elements(elements: u64) -> Self {
+        if elements <= 1 << 19 {
+            Self::Thorough
+        } else {
+            Self::Quick
+        }
+    }
+}
+
 /// Divides `mesh` among `ranks`: as Nek5000 does if it has a map's keys, and otherwise by recursive
 /// bisection, so that ranks close in number are close in the mesh.
 ///
 /// Bisection balances the fluid elements, the solid ones and their total, each to within one.
 pub fn partition(mesh: &Mesh, ranks: u32) -> Result<Partition, MeshError> {
     mesh.check()?;
+    partition_with(mesh, ranks, Effort::for_elements(mesh.elements() as u64))
+}
+
+pub(super) fn partition_with(
+    mesh: &Mesh,
+    ranks: u32,
+    effort: Effort,
+) -> Result<Partition, MeshError> {
     check_ranks(ranks, mesh.elements() as u64)?;
     let owners = match &mesh.partition_keys {
         _ if ranks == 1 => vec![Rank(0); mesh.elements()],
         Some(keys) => by_keys::owners(keys, mesh.fluid_elements, ranks),
-        None => recursion::owners(mesh, ranks)?,
+        None => recursion::owners(mesh, ranks, effort)?,
     };
     Ok(Partition { ranks, owners })
 }
@@ -69,6 +99,17 @@ impl Partition {
         }
         lists
     }
+}
+
+/// Shares out `elements` to within one. The odd ones go to the ranks with the lowest `key`.
+pub(super) fn even_sizes<K: Ord>(elements: u64, ranks: u32, key: impl Fn(usize) -> K) -> Vec<u64> {
+    let mut order: Vec<_> = (0..ranks as usize).collect();
+    order.sort_by_key(|&rank| key(rank));
+    let mut sizes = vec![elements / u64::from(ranks); ranks as usize];
+    order[..(elements % u64::from(ranks)) as usize]
+        .iter()
+        .for_each(|&rank| sizes[rank] += 1);
+    sizes
 }
 
 fn sizes(owners: &[Rank], ranks: u32) -> Vec<u64> {

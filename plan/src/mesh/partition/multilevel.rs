@@ -3,8 +3,12 @@
 use rand::rngs::Xoshiro256PlusPlus;
 use rand::{RngExt, SeedableRng};
 
+use super::Effort;
 use super::graph::Graph;
 use super::improve::{Improver, Score, Window};
+
+/// Coarsening stops at this many vertices.
+const COARSEST: usize = 30;
 
 /// What stays the same through the levels of one bisection.
 struct Search<'a> {
@@ -18,44 +22,50 @@ struct Search<'a> {
 pub(super) fn bisect(
     graph: &Graph,
     window: Window,
+    effort: Effort,
     seed: u64,
     improver: &mut Improver,
 ) -> (Score, Vec<u8>) {
+    let elements = graph.len();
+    let tries = match effort {
+        Effort::Thorough => 1 + elements / 32,
+        Effort::Quick => 1 + elements / 4096,
+    };
     let random = Xoshiro256PlusPlus::seed_from_u64(seed);
     Search {
         window,
-        elements: graph.len(),
+        elements,
         random,
         improver,
     }
-    .bisect(graph, false)
+    .bisect(graph, tries.min(4))
 }
 
 impl Search<'_> {
-    /// The coarse levels decide where the cut lies and cost little, so they are tried many times.
-    fn bisect(&mut self, graph: &Graph, forked: bool) -> (Score, Vec<u8>) {
-        if forked || graph.len() > (self.elements / 8).max(100).min(20000) {
-            return self.descend(graph, forked);
+    /// The coarse levels decide where the cut lies and cost little, so only they are tried again.
+    fn bisect(&mut self, graph: &Graph, tries: usize) -> (Score, Vec<u8>) {
+        if graph.len() > (self.elements / 8).clamp(100, 20_000) {
+            return self.descend(graph, tries);
         }
-        let tries = 4.min(1 + self.elements / 32);
-        (1..tries).fold(self.descend(graph, true), |best, _| {
-            best.min(self.descend(graph, true))
+        (1..tries).fold(self.descend(graph, 1), |best, _| {
+            best.min(self.descend(graph, 1))
         })
     }
 
-    fn descend(&mut self, graph: &Graph, forked: bool) -> (Score, Vec<u8>) {
-        let coarsest = 30;
+    fn descend(&mut self, graph: &Graph, tries: usize) -> (Score, Vec<u8>) {
+        // Clusters can balance only to within their own weight.
         let slack = if graph.len() == self.elements {
             0
         } else {
             self.elements / graph.len()
         };
         let window = self.window.widened(slack as u32);
-        if graph.len() > coarsest {
+        if graph.len() > COARSEST {
             let (coarse, parents) =
-                graph.coarsen((3 * self.elements / coarsest) as u32, &mut self.random);
+                graph.coarsen((3 * self.elements / COARSEST) as u32, &mut self.random);
+            // Scattered elements have nothing to join.
             if coarse.len() * 10 < graph.len() * 9 {
-                let (_, coarse_sides) = self.bisect(&coarse, forked);
+                let (_, coarse_sides) = self.bisect(&coarse, tries);
                 let mut sides: Vec<_> = parents
                     .iter()
                     .map(|&parent| coarse_sides[parent as usize])
@@ -63,9 +73,7 @@ impl Search<'_> {
                 return (self.improver.improve(graph, &mut sides, window), sides);
             }
         }
-        (1..2).fold(self.grow(graph, window), |best, _| {
-            best.min(self.grow(graph, window))
-        })
+        self.grow(graph, window).min(self.grow(graph, window))
     }
 
     /// Grows side 0 greedily from one vertex.

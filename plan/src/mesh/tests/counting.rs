@@ -187,7 +187,7 @@ fn contacts_that_no_conforming_mesh_has_are_refused() {
             matches!(
                 error,
                 MeshError::IrregularContact {
-                    elements: [1, 2],
+                    elements: [1, 2] | [2, 1],
                     ..
                 }
             ),

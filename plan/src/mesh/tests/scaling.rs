@@ -1,3 +1,5 @@
+use std::collections::BTreeMap;
+
 use super::{Scrambled, words};
 use crate::mesh::{MeshError, MeshSharing, partition};
 use crate::sharing::Sharing;
@@ -39,6 +41,49 @@ fn eight_billion_elements_on_eight_ranks_share_three_planes() {
         sharing.totals().shared_points,
         14_001u64.pow(3) - 14_000u64.pow(3)
     );
+}
+
+#[test]
+fn a_box_scaled_far_past_its_model_keeps_the_cubes_of_its_ranks() {
+    // 32^3 ranks of 32^3 elements, each with 26 neighbours.
+    let sharing =
+        MeshSharing::scaled(&Scrambled::new(&[3, 3, 3], 3).mesh, 32_768, 3, 1 << 30).unwrap();
+    let side = 32 * 3 + 1;
+    assert_eq!(words(&sharing), 32_768 * (6 * side * side + 12 * side + 8));
+}
+
+#[test]
+fn scaling_an_irregular_mesh_keeps_the_promises_of_sharing() {
+    let mesh = Scrambled::with_holes(&[4, 3, 3], 0, |at| at[0] == 1 && at[1] == 1).mesh;
+    // The first two have fewer elements than the mesh refined once.
+    for (ranks, elements) in [(40, 41), (33, 70), (1, 1 << 33), (70, 999_999_999)] {
+        let sharing = MeshSharing::scaled(&mesh, ranks, 1, elements).unwrap();
+        assert_eq!(sharing.totals().local_points, 8 * elements);
+        let mut reports = BTreeMap::<_, usize>::new();
+        for rank in (0..ranks).map(Rank) {
+            let mut halo = 0;
+            sharing.for_each_group(rank, &mut |ranks, points| {
+                assert!(
+                    points > 0
+                        && ranks.len() > 1
+                        && ranks.contains(&rank)
+                        && ranks.is_sorted_by(|one, other| one < other)
+                );
+                *reports.entry((ranks.to_vec(), points)).or_default() += 1;
+                halo += points;
+            });
+            assert_eq!(halo, sharing.points(rank).halo);
+            assert!(
+                halo <= sharing.points(rank).surface,
+                "{ranks} ranks: {halo}"
+            );
+        }
+        assert!(
+            reports
+                .iter()
+                .all(|((ranks, _), &count)| count == ranks.len())
+        );
+    }
 }
 
 #[test]

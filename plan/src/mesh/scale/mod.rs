@@ -1,0 +1,147 @@
+//! The sharing of a mesh too large to build, from a smaller one of the same shape.
+//!
+//! A model of moderate size is partitioned among the real ranks, which gives who shares with whom.
+//! Splitting its elements s times along each axis would give the counts of the model itself at s
+//! times the order. But ranks of few elements have rough surfaces, which a real partition would
+//! smooth, so a few samples of the model are refined and partitioned again to measure by how much.
+
+mod contacts;
+mod samples;
+mod shape;
+
+use std::cmp::Reverse;
+
+use self::samples::{Model, SMOOTH_RANK_ELEMENTS};
+use self::shape::{Shape, linear_factor};
+use super::error::{check_order, check_ranks};
+use super::groups::{EntityGroups, points_inside};
+use super::partition::{Effort, even_sizes, partition_with};
+use super::reorder::Reordered;
+use super::sharing::Intervals;
+use super::{Mesh, MeshError, MeshSharing, partition};
+
+/// The most elements that a mesh can be scaled to. Its points stay below 2^53, so they count
+/// exactly in an `f64`.
+pub const MAX_SCALED_ELEMENTS: u64 = 1_000_000_000_000;
+
+const MAX_SCALED_RANKS: u32 = 1 << 22;
+
+/// A model has at most this many elements, unless its ranks need more.
+const MODEL_ELEMENTS: f64 = 1_048_576.0;
+
+/// A model has at least this many elements for each rank, if the real mesh has. With fewer, a
+/// difference of one would make some ranks far busier than others.
+const LEAST_RANK_ELEMENTS: u32 = 4;
+
+/// The elements for each rank that a model may always have, and that it never needs to exceed.
+const MODEL_RANK_ELEMENTS: [f64; 2] = [8.0, 16_384.0];
+
+/// A box's sides are rounded, so its model may be this much larger than wanted.
+const MOST_OVERSHOOT: f64 = 1.05;
+
+/// A model that is too large is divided into this many pieces, and the last ones are left out.
+const TRIMMING_PIECES: u32 = 64;
+
+/// Below this growth, the model's ranks are as smooth as the real ones.
+const LEAST_SAMPLED_GROWTH: f64 = 1.1;
+
+impl MeshSharing {
+    /// The sharing of a mesh of the same shape as `mesh` with `elements` elements, which are at
+    /// least as many as `mesh` has.
+    ///
+    /// Local points are exact. Shared points and partners estimate those of [`partition`] on the
+    /// larger mesh, which has no partition keys.
+    pub fn scaled(mesh: &Mesh, ranks: u32, order: u32, elements: u64) -> Result<Self, MeshError> {
+        mesh.check()?;
+        check_order(order)?;
+        check_ranks(ranks, elements)?;
+        let (own, dimension) = (mesh.elements() as u64, mesh.dimension() as u32);
+        if elements == own {
+            return Self::new(mesh, &partition(mesh, ranks)?, order);
+        }
+        if elements < own {
+            return Err(MeshError::ScaledDown {
+                wanted: elements,
+                elements: own,
+            });
+        }
+        if elements > MAX_SCALED_ELEMENTS {
+            return Err(MeshError::TooManyElements {
+                elements,
+                limit: MAX_SCALED_ELEMENTS,
+            });
+        }
+        if ranks > MAX_SCALED_RANKS {
+            return Err(MeshError::TooManyRanksToScale {
+                ranks,
+                limit: MAX_SCALED_RANKS,
+            });
+        }
+        let model = model(mesh, ranks, elements)?;
+        let growth = elements as f64 / model.elements() as f64;
+        let effort = Effort::for_elements(elements);
+        let is_rough = (model.elements() as f64) < SMOOTH_RANK_ELEMENTS * f64::from(ranks);
+        let is_sampled = is_rough && growth > LEAST_SAMPLED_GROWTH && ranks > 1;
+        let partition = partition_with(
+            &model,
+            ranks,
+            if is_sampled { Effort::Quick } else { effort },
+        )?;
+        let mut groups = EntityGroups::new(&model, &partition)?;
+        let model_sizes = partition.sizes();
+        let everywhere = f64::from(order) * linear_factor(mesh, growth);
+        let mut intervals = Intervals {
+            everywhere,
+            between_ranks: everywhere,
+        };
+        if is_sampled {
+            let correction = Model {
+                mesh: &model,
+                partition: &partition,
+                growth,
+                order,
+                effort,
+            }
+            .correction()?;
+            drop((model, partition));
+            let words = points_inside(&groups.sent_entities(), everywhere) * correction.words;
+            if correction.separated > 0.0 {
+                groups = contacts::separate(&groups, correction.separated);
+            }
+            intervals.between_ranks = intervals_for(groups.sent_entities(), words);
+        }
+        let sizes = even_sizes(elements, ranks, |rank| Reverse(model_sizes[rank]));
+        Ok(Self::from_groups(
+            groups, &sizes, dimension, order, intervals,
+        ))
+    }
+}
+
+/// The mesh that is partitioned in place of the one with `elements` elements.
+fn model(mesh: &Mesh, ranks: u32, elements: u64) -> Result<Mesh, MeshError> {
+    let [always, enough] = MODEL_RANK_ELEMENTS.map(|each| each * f64::from(ranks));
+    let least = elements.min(u64::from(ranks * LEAST_RANK_ELEMENTS)) as u32;
+    let model =
+        Shape::of(mesh)?.model(elements as f64, least, MODEL_ELEMENTS.clamp(always, enough))?;
+    let overshoot = if (elements as f64) < always {
+        1.0
+    } else {
+        MOST_OVERSHOOT
+    };
+    if model.elements() as f64 <= elements as f64 * overshoot {
+        return Ok(model);
+    }
+    // Ranks this small see only their surroundings, so a compact part of the shape serves.
+    let pieces = partition_with(&model, TRIMMING_PIECES.min(least), Effort::Quick)?;
+    let mut kept = pieces.elements_by_rank().concat();
+    kept.truncate(elements as usize);
+    kept.sort_unstable();
+    Ok(Reordered::new(&model, kept).mesh)
+}
+
+/// The intervals along an edge at which the `sent` entities hold `words` points: the root of a
+/// quadratic, in the form that also holds in 2D, where there are no faces.
+fn intervals_for([vertices, edges, faces]: [f64; 3], words: f64) -> f64 {
+    let rest = (words - vertices).max(0.0);
+    1.0 + 2.0 * rest / (edges + (edges * edges + 4.0 * faces * rest).sqrt()).max(f64::MIN_POSITIVE)
+}
