@@ -30,6 +30,8 @@ pub struct Case {
     pub workload: Workload,
     /// The mesh and its partition, unless the workload is a box on a grid, a scaled mesh or traffic.
     pub partitioned: Option<(Mesh, Partition)>,
+    /// The box, where the workload is one on a grid of ranks.
+    pub boxed: Option<BoxMesh>,
     /// The workload in a few words.
     pub title: String,
     pub choices: Choices,
@@ -47,6 +49,7 @@ type Shape<'a> = &'a dyn Fn(Option<u32>, u64) -> Result<Layout>;
 struct Loaded {
     workload: Workload,
     partitioned: Option<(Mesh, Partition)>,
+    boxed: Option<BoxMesh>,
     title: String,
     block: Layout,
 }
@@ -80,6 +83,7 @@ impl Case {
         let Loaded {
             workload,
             partitioned,
+            boxed,
             title,
             block,
         } = match &job.workload {
@@ -102,6 +106,7 @@ impl Case {
             machine,
             workload,
             partitioned,
+            boxed,
             title,
             choices,
             block,
@@ -135,6 +140,7 @@ fn load_traffic(options: &TrafficOptions, ranks: Option<u32>, shape: Shape<'_>) 
             .with_context(|| format!("{name} has {listed} ranks"))?,
         workload: Workload::traffic(listed, file.messages)?,
         partitioned: None,
+        boxed: None,
         title: format!("traffic of {name}"),
     })
 }
@@ -158,6 +164,7 @@ fn load_mesh(
     Ok(Loaded {
         workload: Workload::on_mesh(Arc::new(sharing), options.word())?,
         partitioned: None,
+        boxed: None,
         title,
         block,
     })
@@ -175,6 +182,7 @@ fn on_partition(
     Ok(Loaded {
         workload,
         partitioned: Some((mesh, partition)),
+        boxed: None,
         title,
         block,
     })
@@ -236,8 +244,9 @@ fn load_box(
         ),
     );
     Ok(Loaded {
-        workload: Workload::on_box(mesh, options.word())?,
+        workload: Workload::on_box(mesh.clone(), options.word())?,
         partitioned: None,
+        boxed: Some(mesh),
         title,
         block,
     })

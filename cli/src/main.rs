@@ -2,6 +2,7 @@
 
 mod case;
 mod report;
+mod run;
 mod shape;
 mod simulate;
 
@@ -38,6 +39,13 @@ enum Command {
     Predict(Job),
     /// Rank the algorithms, buffers and placements that you leave open
     Advise(Job),
+    /// Run the exchange on MPI, time it, and verify its result
+    Run {
+        #[command(flatten)]
+        job: Job,
+        #[command(flatten)]
+        options: run::RunOptions,
+    },
     /// List the built-in machines, or show one
     #[command(subcommand)]
     Machine(MachineCommand),
@@ -57,6 +65,9 @@ enum MachineCommand {
     },
 }
 
+/// The exit status of a run that finds a fault.
+const FAULT: u8 = 1;
+
 /// The exit status for bad input, which is also clap's.
 const BAD_INPUT: u8 = 2;
 
@@ -74,6 +85,14 @@ fn execute(Arguments { command, json }: Arguments) -> Result<ExitCode> {
     let output = match command {
         Command::Predict(job) => simulate::predict(&job, json)?,
         Command::Advise(job) => simulate::advise(&job, json)?,
+        Command::Run { job, options } => {
+            let ending = run::run(job, &options, json)?;
+            ending.output.as_deref().map_or(Ok(()), print)?;
+            return Ok(ending.fault.map_or(ExitCode::SUCCESS, |fault| {
+                eprintln!("error: {fault}");
+                ExitCode::from(FAULT)
+            }));
+        }
         Command::Machine(MachineCommand::List) => {
             let presets = preset_names().map(|name| Ok((name, Machine::load(name)?)));
             report::machine::list(&presets.collect::<Result<Vec<_>>>()?, json)?

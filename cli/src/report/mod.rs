@@ -3,9 +3,12 @@
 pub mod advice;
 pub mod machine;
 pub mod prediction;
+pub mod run;
 
 use comfy_table::{CellAlignment, Table, presets};
+use halocast_plan::choices::Choices;
 use halocast_plan::sharing::PointTotals;
+use halocast_plan::units::Bytes;
 use halocast_plan::workload::Workload;
 use halocast_sim::prediction::Prediction;
 use serde::Serialize;
@@ -42,6 +45,35 @@ impl Case {
             Workload::GatherScatter { sharing, .. } => Some(sharing.totals()),
             Workload::Traffic(_) => None,
         }
+    }
+
+    /// The choices and the placement, on one line.
+    fn method(&self) -> String {
+        let Choices {
+            algorithm,
+            calls,
+            buffers,
+        } = self.choices;
+        format!(
+            "{algorithm}, {calls}, {buffers} buffers, {} placement",
+            self.placement
+        )
+    }
+
+    /// The lines that count what is sent, and the points of a gather-scatter.
+    fn volume(&self, messages: u64, bytes: Bytes) -> String {
+        let mut volume = format!("{} with {bytes} in all", counted(messages, "message"));
+        if let Some(points) = self.points() {
+            let [local, unique, shared] = [
+                points.local_points,
+                points.unique_points,
+                points.shared_points,
+            ]
+            .map(grouped);
+            volume +=
+                &format!("\n{local} local points, {unique} unique, {shared} shared between ranks");
+        }
+        volume
     }
 
     /// The lines that open a report: the workload, and the job's size.

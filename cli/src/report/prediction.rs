@@ -6,7 +6,7 @@ use halocast_plan::units::Seconds;
 use halocast_sim::prediction::Prediction;
 use serde::Serialize;
 
-use super::{assumptions, bottleneck, counted, grouped, table};
+use super::{assumptions, bottleneck, table};
 use crate::case::Case;
 
 #[derive(Serialize)]
@@ -35,11 +35,6 @@ pub fn write(case: &Case, prediction: &Prediction, json: bool) -> Result<String>
         memory,
         ..
     } = prediction;
-    let Choices {
-        algorithm,
-        calls,
-        buffers,
-    } = choices;
     let row = |name: String, time: Seconds| {
         vec![
             name,
@@ -48,10 +43,7 @@ pub fn write(case: &Case, prediction: &Prediction, json: bool) -> Result<String>
         ]
     };
     let mut parts = vec![
-        format!(
-            "{}\n{algorithm}, {calls}, {buffers} buffers, {placement} placement",
-            case.heading()
-        ),
+        format!("{}\n{}", case.heading(), case.method()),
         format!(
             "{seconds} (80% interval {low} to {high}), limited by {}",
             bottleneck(prediction)
@@ -74,25 +66,14 @@ pub fn write(case: &Case, prediction: &Prediction, json: bool) -> Result<String>
             rows,
         ));
     }
-    let mut volume = format!(
-        "{} with {} in all",
-        counted(prediction.messages, "message"),
-        prediction.bytes
-    );
-    if let Some(points) = case.points() {
-        let [local, unique, shared] = [
-            points.local_points,
-            points.unique_points,
-            points.shared_points,
-        ]
-        .map(grouped);
-        volume +=
-            &format!("\n{local} local points, {unique} unique, {shared} shared between ranks");
-    }
-    parts.push(volume);
+    parts.push(case.volume(prediction.messages, prediction.bytes));
     parts.extend(assumptions(prediction));
     if !memory.fits() {
-        let place = if buffers.on_gpu() { "GPU" } else { "node" };
+        let place = if choices.buffers.on_gpu() {
+            "GPU"
+        } else {
+            "node"
+        };
         parts.push(format!(
             "This does not fit: it needs {} on a {place} that has {}.",
             memory.needed, memory.available

@@ -1,0 +1,90 @@
+//! Finds `halocast-native`, and asks what it was built with.
+
+use std::env;
+use std::path::PathBuf;
+use std::process::{Command, Stdio};
+
+use anyhow::{Context, Result, bail, ensure};
+use halocast_traces::handoff::{Description, VERSION};
+
+const NAME: &str = "halocast-native";
+const VARIABLE: &str = "HALOCAST_NATIVE";
+
+/// How to get an MPI library with its launcher.
+pub const INSTALL_MPI: &str = "\
+  Debian, Ubuntu:  sudo apt install openmpi-bin libopenmpi-dev libclang-dev
+  Fedora, RHEL:    sudo dnf install openmpi-devel clang-devel && module load mpi
+  macOS:           brew install open-mpi
+  a cluster:       load the site's MPI module";
+
+const INSTALL_NATIVE: &str = "cargo install --locked --path native";
+
+/// The program that the ranks run.
+pub struct Native {
+    pub path: PathBuf,
+    pub description: Description,
+}
+
+impl Native {
+    pub fn find() -> Result<Self> {
+        let path = std::path::absolute(locate()?)?;
+        let shown = path.display();
+        let output = Command::new(&path)
+            .arg("--describe")
+            .stdin(Stdio::null())
+            .output();
+        let output = output.with_context(|| format!("cannot start {shown}"))?;
+        ensure!(
+            output.status.success(),
+            "{shown} does not start ({}): {}\nIt needs the MPI library that it was built with:\n  {INSTALL_MPI}",
+            output.status,
+            String::from_utf8_lossy(&output.stderr).trim()
+        );
+        let rebuild = format!("in halocast's source, run: {INSTALL_NATIVE}");
+        let Ok(description) = serde_json::from_slice::<Description>(&output.stdout) else {
+            bail!("{shown} is not {NAME}; {rebuild}");
+        };
+        let version = &description.version;
+        ensure!(
+            version == VERSION,
+            "{shown} is version {version}, but halocast is {VERSION}; {rebuild}"
+        );
+        Ok(Self { path, description })
+    }
+}
+
+fn locate() -> Result<PathBuf> {
+    if let Some(named) = env::var_os(VARIABLE).filter(|named| !named.is_empty()) {
+        let named = PathBuf::from(named);
+        let path = if named.is_dir() {
+            named.join(NAME)
+        } else {
+            named
+        };
+        return which::which(&path).ok().with_context(|| {
+            format!(
+                "{VARIABLE} leads to {}, which is not a program; {}",
+                path.display(),
+                how_to_install()
+            )
+        });
+    }
+    let beside = env::current_exe().map(|own| own.with_file_name(NAME));
+    let found = beside
+        .ok()
+        .filter(|path| path.is_file())
+        .or_else(|| which::which(NAME).ok());
+    found.with_context(|| {
+        format!(
+            "there is no {NAME} beside halocast, on PATH or in {VARIABLE}; {}",
+            how_to_install()
+        )
+    })
+}
+
+fn how_to_install() -> String {
+    format!(
+        "`run` needs it, and MPI.\nInstall MPI and libclang:\n  {INSTALL_MPI}\n\
+         Then, in halocast's source:\n  {INSTALL_NATIVE}"
+    )
+}

@@ -1,0 +1,66 @@
+//! An MPI library that goes wrong is caught, and ends the run with status 1.
+
+use std::process::{Command, Output};
+
+use serde_json::Value;
+
+use crate::{Bench, stderr};
+
+fn with_faulty_mpi() -> Option<Bench> {
+    let bench = Bench::with_open_mpi()?;
+    let source = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/run/faulty_mpi.c");
+    let mut compiler = Command::new("mpicc");
+    compiler
+        .args(["-shared", "-fPIC", source, "-o"])
+        .arg(bench.path("faulty.so"));
+    assert!(compiler.status().unwrap().success());
+    Some(bench)
+}
+
+fn run(bench: &Bench, workload: &str, fault: &str) -> Output {
+    let launcher = format!("mpiexec -x FAULT={fault} -x LD_PRELOAD=./faulty.so");
+    let line = format!("run {workload} --ranks 3 --iterations 1 --json --launcher '{launcher}'");
+    bench.ends_with(1, &mut bench.command(&line))
+}
+
+#[test]
+fn corrupted_messages_are_caught() {
+    let Some(bench) = with_faulty_mpi() else {
+        return;
+    };
+    bench.write_traffic(3);
+    for (workload, fault, cause) in [
+        ("gs --box 2x2x2", "bit", "field 0 of entry"),
+        (
+            "gs --box 2x2x2 --type f32 --algorithm crystal-router",
+            "bit",
+            "field 0 of entry",
+        ),
+        ("gs --box 2x2x2", "rounding", "copies of a point differ"),
+        (
+            "traffic traffic.mtx",
+            "bit",
+            "from rank 1 to rank 2 is wrong near byte 8",
+        ),
+    ] {
+        let output = run(&bench, workload, fault);
+        let report: Value = serde_json::from_slice(&output.stdout).unwrap();
+        assert_eq!(report["verified"], false);
+        assert!(stderr(&output).contains(cause), "{}", stderr(&output));
+    }
+}
+
+#[test]
+fn a_failure_on_one_rank_ends_all() {
+    let Some(bench) = with_faulty_mpi() else {
+        return;
+    };
+    for (fault, cause) in [
+        ("error", "MPI_Isend failed"),
+        ("crash", "ended before they had a result"),
+    ] {
+        let output = run(&bench, "gs --box 2x2x2", fault);
+        assert!(stderr(&output).contains(cause), "{}", stderr(&output));
+        assert_eq!(output.stdout, b"");
+    }
+}

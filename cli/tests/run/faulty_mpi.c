@@ -1,0 +1,26 @@
+/* Preloaded into the ranks, this makes rank 1's MPI_Isend go wrong in the way that FAULT names. */
+
+#include <math.h>
+#include <mpi.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <string.h>
+
+int MPI_Isend(const void *data, int count, MPI_Datatype type, int to, int tag, MPI_Comm ranks,
+              MPI_Request *request) {
+    const char *fault = getenv("FAULT");
+    int rank;
+    PMPI_Comm_rank(MPI_COMM_WORLD, &rank);
+    if (rank == 1 && !strcmp(fault, "error"))
+        return MPI_ERR_OTHER;
+    if (rank == 1 && !strcmp(fault, "crash"))
+        raise(SIGKILL);
+    if (rank == 1 && !strcmp(fault, "bit") && count > 0)
+        ((unsigned char *)data)[count - 1] ^= 1;
+    /* An error no larger than rounding, in only those doubles that are large enough to round. */
+    if (rank == 1 && !strcmp(fault, "rounding"))
+        for (double *value = (double *)data; value < (double *)data + count / 8; value++)
+            if (fabs(*value) > 1e15)
+                *value += 2;
+    return PMPI_Isend(data, count, type, to, tag, ranks, request);
+}
