@@ -134,7 +134,7 @@ fn a_slurm_job_uses_srun_with_its_own_size() {
     };
     let path = std::env::var("PATH").unwrap();
     let forget_slurm = "unset SLURM_JOB_ID SLURM_JOB_NUM_NODES SLURM_NTASKS";
-    bench.write_script("srun", &format!(r#"echo $1 $2 $3 $4 >options; shift 4; {forget_slurm}; exec mpiexec --oversubscribe -n 4 "$@""#));
+    bench.write_script("srun", &format!(r#"echo srun $1 $2 $3 $4 >options; shift 4; {forget_slurm}; exec mpiexec --oversubscribe -n 4 "$@""#));
     let mut command = bench.command("run gs --box 2x2 --iterations 1");
     command.env("PATH", format!("{}:{path}", bench.path("").display()));
     command.envs([
@@ -145,7 +145,7 @@ fn a_slurm_job_uses_srun_with_its_own_size() {
     bench.ends_with(0, &mut command);
     assert_eq!(
         fs::read_to_string(bench.path("options")).unwrap(),
-        "-n 4 --nodes=2 --ntasks-per-node=2\n"
+        "srun -n 4 --nodes=2 --ntasks-per-node=2\n"
     );
 }
 
