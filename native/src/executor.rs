@@ -15,7 +15,7 @@ use halocast_plan::workload::Outline;
 use rustc_hash::FxBuildHasher;
 
 use crate::Error;
-use crate::mpi::{Buffer, Communicator, Number, Transfer};
+use crate::mpi::{Buffer, Communicator, Direction, Number, Transfer};
 
 /// How to exchange. It must be the same on all ranks.
 #[derive(Clone, Copy, Debug)]
@@ -72,8 +72,7 @@ impl<'a> Method<'a> {
 /// A step of the plan with its place in the work array, in values.
 enum Instruction {
     Pass(Pass),
-    Receive(Rank, Range<usize>),
-    Send(Rank, Range<usize>),
+    Post(Direction, Rank, Range<usize>),
     Wait,
     Allreduce(Range<usize>),
 }
@@ -84,6 +83,8 @@ enum Instruction {
 /// all that the program uses.
 pub(crate) struct Executor<'a, T> {
     pub(crate) program: Program,
+    /// The memory of the messages. Until the first run it is only reserved.
+    pub(crate) buffer_space: Bytes,
     /// Values to a word.
     width: usize,
     instructions: Vec<Instruction>,
@@ -135,11 +136,13 @@ impl<'a, T: Number> Executor<'a, T> {
             instructions.push(match step {
                 Step::Local(Local::Host(pass)) => Instruction::Pass(pass),
                 Step::Local(_) => return Err(Error::Buffers(choices.buffers)),
-                Step::Receive { hop, from, .. } => {
-                    Instruction::Receive(from, place(&program.hops[hop].receives, from))
-                }
+                Step::Receive { hop, from, .. } => Instruction::Post(
+                    Direction::In,
+                    from,
+                    place(&program.hops[hop].receives, from),
+                ),
                 Step::Send { hop, to, .. } => {
-                    Instruction::Send(to, place(&program.hops[hop].sends, to))
+                    Instruction::Post(Direction::Out, to, place(&program.hops[hop].sends, to))
                 }
                 Step::Wait => Instruction::Wait,
                 Step::Allreduce { vector, .. } => {
@@ -151,6 +154,7 @@ impl<'a, T: Number> Executor<'a, T> {
         }
         Ok(Self {
             program,
+            buffer_space: plan.buffer_space(rank),
             width,
             instructions,
             buffer: Buffer::new(communicator, length)?,
@@ -192,8 +196,9 @@ impl<'a, T: Number> Executor<'a, T> {
                     };
                     sums.iter().for_each(|sum| sum.apply(work, *width, add));
                 }
-                Instruction::Receive(from, ref place) => buffer.receive(from, place)?,
-                Instruction::Send(to, ref place) => buffer.send(to, place)?,
+                Instruction::Post(direction, peer, ref place) => {
+                    buffer.post(direction, peer, place)?
+                }
                 Instruction::Wait => buffer.wait()?,
                 Instruction::Allreduce(ref place) => buffer.allreduce(place)?,
             }

@@ -143,6 +143,11 @@ impl<'a, T: Value> GatherScatter<'a, T> {
         self.identical_copies
     }
 
+    /// The memory that this rank's messages will take.
+    pub fn buffer_space(&self) -> Bytes {
+        self.executor.buffer_space
+    }
+
     /// What this rank handed to MPI in the last operation, in order.
     pub fn transfers(&self) -> &[Transfer] {
         self.executor.transfers()

@@ -76,6 +76,11 @@ impl<'a> Traffic<'a> {
             .map(|(from, place)| (*from, &work[place.clone()])))
     }
 
+    /// The memory that this rank's messages will take.
+    pub fn buffer_space(&self) -> Bytes {
+        self.executor.buffer_space
+    }
+
     /// What this rank handed to MPI in the last exchange, in order.
     pub fn transfers(&self) -> &[Transfer] {
         self.executor.transfers()

@@ -101,6 +101,12 @@ fn jobs_too_large_for_the_host_are_refused() {
         "points on one rank",
     );
     if cfg!(target_os = "linux") {
+        let matrix = "%%MatrixMarket matrix coordinate pattern general\n2 2 1\n1 2\n";
+        fs::write(bench.path("one.mtx"), matrix).unwrap();
+        bench.refuses(
+            &mut bench.command("run traffic one.mtx --bytes 50000000000000"),
+            "memory",
+        );
         bench.refuses(
             &mut bench.command("run gs --ranks 2 --box 200x200x200 --fields 1024"),
             "of memory",

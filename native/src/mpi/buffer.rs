@@ -11,7 +11,14 @@ use super::{Communicator, Reduction, call};
 use crate::Error;
 
 /// Both ends post the messages of a pair in the same order, so one tag serves every hop.
-const PAYLOAD_TAG: c_int = 0;
+const TAG: c_int = 0;
+
+/// Whether a message arrives or leaves.
+#[derive(Clone, Copy)]
+pub(crate) enum Direction {
+    In,
+    Out,
+}
 
 /// Something that was handed to MPI.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -52,69 +59,47 @@ impl<'a, T: Number> Buffer<'a, T> {
         }
     }
 
-    pub(crate) fn receive(&mut self, from: Rank, place: &Range<usize>) -> Result<(), Error> {
-        let (peer, handle) = (from.0 as c_int, self.communicator.handle);
-        let bytes = self.post(place, |start, count, datatype, request| {
-            // SAFETY: as `post` promises.
-            unsafe {
-                call!(MPI_Irecv(
-                    start.cast(),
-                    count,
-                    datatype,
-                    peer,
-                    PAYLOAD_TAG,
-                    handle,
-                    request
-                ))
-            }
-        })?;
-        self.transfers.push(Transfer::Receive(from, bytes));
-        Ok(())
-    }
-
-    pub(crate) fn send(&mut self, to: Rank, place: &Range<usize>) -> Result<(), Error> {
-        let (peer, handle) = (to.0 as c_int, self.communicator.handle);
-        let bytes = self.post(place, |start, count, datatype, request| {
-            // SAFETY: as `post` promises.
-            unsafe {
-                call!(MPI_Isend(
-                    start.cast(),
-                    count,
-                    datatype,
-                    peer,
-                    PAYLOAD_TAG,
-                    handle,
-                    request
-                ))
-            }
-        })?;
-        self.transfers.push(Transfer::Send(to, bytes));
-        Ok(())
-    }
-
-    /// Hands `start` memory of the extent described, which lives, without references to it, until the
-    /// request completes. Any bytes make a valid `T`.
+    /// Starts a message between `place` and `peer`.
     #[inline]
-    fn post(
+    pub(crate) fn post(
         &mut self,
+        direction: Direction,
+        peer: Rank,
         place: &Range<usize>,
-        start: impl FnOnce(*mut T, c_int, ffi::MPI_Datatype, &mut ffi::MPI_Request) -> Result<(), Error>,
-    ) -> Result<Bytes, Error> {
+    ) -> Result<(), Error> {
         assert!(
             place.end <= self.values.len(),
             "a message lies in its buffer"
         );
-        let first = self.values.as_mut_ptr().wrapping_add(place.start);
+        let start = self.values.as_mut_ptr().wrapping_add(place.start).cast();
         let bytes = place.len() * size_of::<T>();
-        let largest_count = self.communicator.limits().largest_count;
-        with_extent(bytes, largest_count, |count, datatype| {
-            // SAFETY: the static is a constant.
-            let mut request = unsafe { ffi::RSMPI_REQUEST_NULL };
-            let started = start(first, count, datatype, &mut request);
-            self.open.push(request);
-            started
-        })?;
-        Ok(Bytes(bytes as u64))
+        let (other, ranks) = (peer.0 as c_int, self.communicator.handle);
+        with_extent(
+            bytes,
+            self.communicator.limits().largest_count,
+            |count, kind| {
+                // SAFETY: the extent lies in `values`, which lives, without references to it, until the
+                // request completes. Any bytes make a valid `T`.
+                unsafe {
+                    let mut new = ffi::RSMPI_REQUEST_NULL;
+                    let started = match direction {
+                        Direction::In => {
+                            call!(MPI_Irecv(start, count, kind, other, TAG, ranks, &mut new))
+                        }
+                        Direction::Out => {
+                            call!(MPI_Isend(start, count, kind, other, TAG, ranks, &mut new))
+                        }
+                    };
+                    self.open.push(new);
+                    started
+                }
+            },
+        )?;
+        self.transfers.push(match direction {
+            Direction::In => Transfer::Receive(peer, Bytes(bytes as u64)),
+            Direction::Out => Transfer::Send(peer, Bytes(bytes as u64)),
+        });
+        Ok(())
     }
 
     pub(crate) fn wait(&mut self) -> Result<(), Error> {

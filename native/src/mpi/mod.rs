@@ -10,8 +10,8 @@ use std::marker::PhantomData;
 
 use ::mpi::ffi;
 
-pub(crate) use buffer::Buffer;
 pub use buffer::Transfer;
+pub(crate) use buffer::{Buffer, Direction};
 pub use communicator::{Communicator, Limits, Reduction};
 pub use datatype::Number;
 

@@ -180,6 +180,8 @@ pub fn run<T: Real>(
     let points = Points::load(context, options)?;
     let set_up = || GatherScatter::<T>::new(ranks, &points.ids, options.fields, context.method);
     let (gather_scatter, setup_seconds) = timing::set_up(context, set_up)?;
+    let memory = options.word() * points.ids.len() as u64 + gather_scatter.buffer_space();
+    together(ranks, context.hosts.check_memory(memory))?;
     let count = options.fields as usize;
     let values = vec![T::zeroed(); points.ids.len() * count];
     let mut fields = Fields {

@@ -88,7 +88,8 @@ fn describe() -> Result<()> {
         .split([',', '\n'])
         .next()
         .unwrap_or_default()
-        .split_whitespace();
+        .split_whitespace()
+        .filter(|&word| word != "Version:");
     let description = Description {
         version: VERSION.into(),
         library: words.collect::<Vec<_>>().join(" "),

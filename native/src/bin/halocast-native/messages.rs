@@ -4,6 +4,7 @@ use anyhow::Result;
 use halocast_native::mpi::Transfer;
 use halocast_native::{Error, Traffic};
 use halocast_plan::units::{Bytes, Rank};
+use halocast_plan::workload::Outline;
 use halocast_traces::handoff::{PartMessage, Report};
 
 use crate::serial::scramble;
@@ -55,11 +56,13 @@ pub fn run(context: &Context<'_>) -> Result<(Report, Option<String>)> {
             false => receives.push((Rank(message.from), Bytes(message.bytes))),
         }
     }
-    let memory = part.iter().map(|message| Bytes(message.bytes)).sum();
-    together(ranks, context.hosts.check_memory(memory))?;
-
     let set_up = || Traffic::new(ranks, &sends, context.method);
     let (mut traffic, setup_seconds) = timing::set_up(context, set_up)?;
+    let mut memory = traffic.buffer_space();
+    if !Outline::Traffic.sends_in_place(context.method.choices.algorithm) {
+        memory += part.iter().map(|message| Bytes(message.bytes)).sum();
+    }
+    together(ranks, context.hosts.check_memory(memory))?;
     Contents::Timed.write(&mut traffic, rank)?;
     let report = timing::measure(context, &mut traffic, setup_seconds)?;
 
