@@ -1,5 +1,6 @@
 //! Measures the partitioner's speed, its quality against METIS, and the error of scaling.
 
+use std::borrow::Cow;
 use std::error::Error;
 use std::path::PathBuf;
 use std::time::Instant;
@@ -50,20 +51,19 @@ fn main() -> Result<()> {
     };
     let elements =
         small.elements() as u64 * u64::from(arguments.refine).pow(small.dimension() as u32);
-    let large = || -> Result<Mesh> {
-        let large = refine(&small, arguments.refine)?;
-        Ok(if arguments.shuffle {
-            shuffled(&large)
-        } else {
-            large
-        })
-    };
+    let mut large = Cow::Borrowed(&small);
+    if arguments.refine != 1 && !matches!(arguments.measure, Measure::ScalingSpeed) {
+        large = Cow::Owned(refine(&small, arguments.refine)?);
+    }
+    if arguments.shuffle {
+        large = Cow::Owned(shuffled(&large));
+    }
     let name = arguments.mesh.file_name().unwrap_or_default().display();
     for &ranks in &arguments.ranks {
         let report = match arguments.measure {
-            Measure::Speed => speed(&large()?, ranks)?,
-            Measure::Metis => against_metis(&large()?, ranks)?,
-            Measure::Scaling => scaling_error(&small, &large()?, ranks)?,
+            Measure::Speed => speed(&large, ranks)?,
+            Measure::Metis => against_metis(&large, ranks)?,
+            Measure::Scaling => scaling_error(&small, &large, ranks)?,
             Measure::ScalingSpeed => {
                 let (sharing, seconds) = timed(|| MeshSharing::scaled(&small, ranks, 7, elements));
                 format!(
