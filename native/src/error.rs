@@ -14,8 +14,10 @@ pub enum Error {
     Mpi { call: &'static str, reason: String },
     #[error("MPI was started before, and a process can start it only once")]
     AlreadyStarted,
-    #[error("messages of an earlier, failed operation are still open")]
+    #[error("an earlier operation is unfinished, or failed with its messages open")]
     Unfinished,
+    #[error("no operation has been started, so none can be finished")]
+    NotStarted,
     #[error("rank {0} failed, and has the cause")]
     Elsewhere(Rank),
     #[error(transparent)]

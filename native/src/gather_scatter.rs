@@ -5,12 +5,12 @@ use std::ops::Add;
 use halocast_plan::choices::Algorithm;
 use halocast_plan::sharing::PointTotals;
 use halocast_plan::units::Bytes;
-use halocast_plan::work::Pass;
+use halocast_plan::work::{Local, Pass};
 use halocast_plan::workload::Outline;
 
 use crate::Error;
-use crate::executor::{Executor, Method};
-use crate::mpi::{Communicator, Number, Transfer};
+use crate::executor::{Executor, Method, Routing};
+use crate::mpi::{Combination, Communicator, Number, Reduction, Transfer};
 use crate::setup::Topology;
 
 /// The most ids on one rank. Indices into a field have 32 bits, which halves their memory traffic.
@@ -33,10 +33,11 @@ impl Value for f64 {
 /// A gather-scatter, set up once and applied many times.
 pub struct GatherScatter<'a, T> {
     topology: Topology,
-    executor: Executor<'a, T>,
+    executor: Executor<'a>,
     entries: usize,
     fields: usize,
     identical_copies: bool,
+    value: std::marker::PhantomData<T>,
 }
 
 impl<'a, T: Value> GatherScatter<'a, T> {
@@ -51,13 +52,17 @@ impl<'a, T: Value> GatherScatter<'a, T> {
         method: Method<'_>,
     ) -> Result<Self, Error> {
         let mut topology = Topology::discover(communicator, ids)?;
-        let word = Bytes(size_of::<T>() as u64) * fields.into();
         let outline = Outline::GatherScatter {
-            shared: word * topology.totals.shared_points,
+            shared: Bytes(topology.totals.shared_points),
             grid: method.grid,
         };
         let (bundles, fields) = (std::mem::take(&mut topology.bundles), fields as usize);
-        let executor = Executor::new(communicator, method, outline, bundles, fields)?;
+        let routing = Routing::new(communicator, method, outline, bundles)?;
+        let (calls, buffers) = (method.choices.calls, method.choices.buffers);
+        let executor = Executor::on_host(&routing, calls, buffers, size_of::<T>() * fields)?;
+        if buffers.on_gpu() {
+            return Err(Error::Buffers(buffers));
+        }
         if fields == 0 {
             return Err(Error::NoFields);
         }
@@ -72,6 +77,7 @@ impl<'a, T: Value> GatherScatter<'a, T> {
             entries: ids.len(),
             fields,
             identical_copies,
+            value: std::marker::PhantomData,
         })
     }
 
@@ -87,7 +93,7 @@ impl<'a, T: Value> GatherScatter<'a, T> {
             totals,
             ..
         } = &self.topology;
-        let (fields, program) = (self.fields, &self.executor.program);
+        let (fields, program) = (self.fields, self.executor.program());
         let (given, expected) = (values.len(), self.entries * fields);
         // A route leaves the sums in the halo's order. An allreduce puts them back in the halo itself.
         let sums = program
@@ -106,7 +112,7 @@ impl<'a, T: Value> GatherScatter<'a, T> {
                 (in_halo, vector + among_all, length)
             })
         };
-        self.executor.run(T::add, |pass, work| match pass {
+        let on_data = |pass, values: &mut [T], work: &mut [T]| match pass {
             Pass::Gather if given != expected => work.fill(T::INVALID),
             Pass::Interior | Pass::Scatter if given != expected => {}
             Pass::Interior => interior.sum_in_place(values, fields),
@@ -126,6 +132,13 @@ impl<'a, T: Value> GatherScatter<'a, T> {
             }
             // The executor and the MPI library make these.
             Pass::Pack(_) | Pass::Combine(_) | Pass::Reduce(_) => {}
+        };
+        let sum = Combination::of::<T>(Reduction::Sum);
+        self.executor.run(sum, |local, work| {
+            if let Local::Host(pass) = *local {
+                on_data(pass, values, bytemuck::cast_slice_mut(work));
+            }
+            Ok(())
         })?;
         match given == expected {
             true => Ok(()),
@@ -145,7 +158,7 @@ impl<'a, T: Value> GatherScatter<'a, T> {
 
     /// The memory that this rank's messages will take.
     pub fn buffer_space(&self) -> Bytes {
-        self.executor.buffer_space
+        self.executor.buffer_space()
     }
 
     /// What this rank handed to MPI in the last operation, in order.

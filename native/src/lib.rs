@@ -26,7 +26,7 @@
 #![deny(unsafe_code)]
 
 mod error;
-mod executor;
+pub mod executor;
 mod gather_scatter;
 mod groups;
 #[allow(unsafe_code, reason = "the one wrapper around the C library")]

@@ -7,12 +7,12 @@ use halocast_plan::units::{Bytes, Rank};
 use halocast_plan::workload::{MAX_BYTES, Outline};
 
 use crate::Error;
-use crate::executor::{Executor, Method};
-use crate::mpi::{Communicator, Transfer};
+use crate::executor::{Executor, Method, Routing};
+use crate::mpi::{Combination, Communicator, Reduction, Transfer};
 
 /// An exchange of messages, set up once and run many times. It owns the messages' memory.
 pub struct Traffic<'a> {
-    executor: Executor<'a, u8>,
+    executor: Executor<'a>,
     outgoing: Vec<(Rank, Range<usize>)>,
     incoming: Vec<(Rank, Range<usize>)>,
 }
@@ -32,14 +32,19 @@ impl<'a> Traffic<'a> {
             destinations: vec![*to],
         };
         let bundles = outgoing.iter().map(bundle).collect();
-        let executor = Executor::new(communicator, method, Outline::Traffic, bundles, 1)?;
-        let incoming = match executor.program.hops.first() {
+        let routing = Routing::new(communicator, method, Outline::Traffic, bundles)?;
+        let executor =
+            Executor::on_host(&routing, method.choices.calls, method.choices.buffers, 1)?;
+        if method.choices.buffers.on_gpu() {
+            return Err(Error::Buffers(method.choices.buffers));
+        }
+        let incoming = match routing.program.hops.first() {
             Some(hop) if Outline::Traffic.sends_in_place(method.choices.algorithm) => {
                 outgoing.clone_from(&hop.sends);
                 hop.receives.clone()
             }
             _ => {
-                let delivered = executor.program.delivered.iter();
+                let delivered = routing.program.delivered.iter();
                 delivered
                     .map(|(key, place)| (Rank((key >> 32) as u32), place.clone()))
                     .collect()
@@ -64,7 +69,8 @@ impl<'a> Traffic<'a> {
     /// Delivers the messages of all ranks.
     pub fn exchange(&mut self) -> Result<(), Error> {
         // Each message has one origin and lives in the work array, so nothing is added or gathered.
-        self.executor.run(u8::wrapping_add, |_, _| {})
+        let copies = Combination::of::<u8>(Reduction::Sum);
+        self.executor.run(copies, |_, _| Ok(()))
     }
 
     /// The messages that the last exchange brought, by ascending sender.
@@ -78,10 +84,10 @@ impl<'a> Traffic<'a> {
 
     /// The memory that this rank's messages will take.
     pub fn buffer_space(&self) -> Bytes {
-        self.executor.buffer_space
+        self.executor.buffer_space()
     }
 
-    /// What this rank handed to MPI in the last exchange, in order.
+    /// What this rank hands to MPI in one exchange, in order.
     pub fn transfers(&self) -> &[Transfer] {
         self.executor.transfers()
     }

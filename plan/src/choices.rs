@@ -3,6 +3,7 @@
 use clap::ValueEnum;
 use serde::{Deserialize, Serialize};
 
+use crate::error::PlanError;
 use crate::units::Bytes;
 
 /// Prints a `ValueEnum` as the command line spells it.
@@ -41,6 +42,18 @@ pub enum Calls {
     /// MPI_Irecv, MPI_Isend and MPI_Waitall
     #[default]
     SendRecv,
+    /// MPI_Startall on requests made once
+    Persistent,
+    /// MPI_Ineighbor_alltoallv on a graph of each hop's peers
+    Neighbor,
+    /// MPI_Ialltoallv over all ranks
+    Alltoallv,
+    /// MPI_Put, with post, start, complete and wait among each hop's peers
+    Rma,
+    /// Copies from a window of shared memory within a node, and send-recv between nodes
+    SharedMemory,
+    /// ncclSend and ncclRecv in one group (device buffers only)
+    Nccl,
 }
 
 /// Where the data lives, and where MPI finds it.
@@ -134,4 +147,19 @@ pub struct Choices {
     pub calls: Calls,
     /// The buffers.
     pub buffers: Buffers,
+}
+
+impl Choices {
+    /// The one check of which algorithms, calls and buffers go together.
+    pub fn check(self) -> Result<(), PlanError> {
+        match (self.algorithm, self.calls, self.buffers) {
+            (_, Calls::SendRecv, _) => Ok(()),
+            (Algorithm::Allreduce, calls, _) => Err(PlanError::AllreduceHasOwnCall(calls)),
+            (_, Calls::Nccl, Buffers::Host | Buffers::Staged) => {
+                Err(PlanError::NcclNeedsDevice(self.buffers))
+            }
+            (_, Calls::SharedMemory, Buffers::Device) => Err(PlanError::SharedMemoryNeedsHost),
+            _ => Ok(()),
+        }
+    }
 }

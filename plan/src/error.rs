@@ -1,5 +1,6 @@
 //! Why a workload or a plan cannot be made.
 
+use crate::choices::{Buffers, Calls};
 use crate::layout::MAX_RANKS;
 use crate::sharing::MAX_ORDER;
 use crate::units::Rank;
@@ -36,6 +37,15 @@ pub enum PlanError {
     ByAxisNeedsGrid,
     #[error("allreduce sums shared points, so it serves only gs; choose another algorithm")]
     AllreduceNeedsSharedPoints,
+    #[error(
+        "allreduce is one call of the MPI library, so it cannot use {0}; \
+         leave the calls at send-recv, or choose another algorithm"
+    )]
+    AllreduceHasOwnCall(Calls),
+    #[error("nccl sends from GPU memory, not {0} buffers; use device buffers, or other calls")]
+    NcclNeedsDevice(Buffers),
+    #[error("shared-memory cannot reach device buffers; use staged buffers, or other calls")]
+    SharedMemoryNeedsHost,
     #[error("ranks {0} and {1} are both placed in slot {2}; give each rank its own")]
     SlotTaken(Rank, Rank, u32),
     #[error("rank {rank} is placed in slot {slot}, but the job's slots are 0 to {last}")]

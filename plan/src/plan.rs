@@ -175,6 +175,7 @@ impl Plan {
         hops: Vec<Arc<MessageTable>>,
     ) -> Result<Self, PlanError> {
         outline.allows(choices.algorithm)?;
+        choices.check()?;
         let mut stages = Stages {
             list: Vec::new(),
             buffers: choices.buffers,

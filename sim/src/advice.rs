@@ -66,7 +66,7 @@ impl Search {
                 .copied()
                 .filter(allowed)
                 .collect(),
-            calls: Calls::value_variants().to_vec(),
+            calls: vec![Calls::SendRecv],
             buffers: match site.machine.gpu {
                 Some(_) => vec![Buffers::Device, Buffers::Staged],
                 None => vec![Buffers::Host],

@@ -7,8 +7,8 @@ use std::marker::PhantomData;
 use ::mpi::ffi;
 use halocast_plan::units::Rank;
 
-use super::datatype::{Number, datatype_of};
-use super::{Session, call};
+use super::datatype::datatype_of;
+use super::{Combination, Number, Reduction, Session, call};
 use crate::Error;
 
 /// Where a communicator changes its ways for large jobs. Lower them to try those ways on a small one.
@@ -27,15 +27,6 @@ impl Default for Limits {
             fan_out: 64,
         }
     }
-}
-
-/// How an allreduce combines values.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Reduction {
-    /// Their sum.
-    Sum,
-    /// The largest.
-    Maximum,
 }
 
 /// A group of ranks, whose messages mix with no other's.
@@ -138,23 +129,33 @@ impl Communicator<'_> {
         results: &mut [T],
     ) -> Result<(), Error> {
         let length = values.len().min(results.len());
+        let (from, to) = (values.as_ptr().cast(), results.as_mut_ptr().cast());
+        // SAFETY: both slices have `length` values of the type named.
+        unsafe { self.reduce_untyped(Combination::of::<T>(reduction), from, to, length) }
+    }
+
+    /// # Safety
+    /// `from` and `to` each point to `length` values of the combination's type, and do not overlap.
+    pub(super) unsafe fn reduce_untyped(
+        &self,
+        combination: Combination,
+        from: *const u8,
+        to: *mut u8,
+        length: usize,
+    ) -> Result<(), Error> {
+        let Combination { number, reduction } = combination;
         // An empty vector still makes its one call, as the plan counts it.
         for start in (0..length.max(1)).step_by(self.limits.largest_count) {
             let count = (length - start).min(self.limits.largest_count) as c_int;
-            let (from, to) = (values[start..].as_ptr(), results[start..].as_mut_ptr());
-            // SAFETY: both slices have `count` values from `start`, of the type named.
+            let offset = start * number.size();
+            // SAFETY: the caller vouches for `count` values from `start`.
             unsafe {
-                let operation = match reduction {
-                    Reduction::Sum => ffi::RSMPI_SUM,
-                    Reduction::Maximum => ffi::RSMPI_MAX,
-                };
-                let datatype = datatype_of::<T>();
                 call!(MPI_Allreduce(
-                    from.cast(),
-                    to.cast(),
+                    from.wrapping_add(offset).cast(),
+                    to.wrapping_add(offset).cast(),
                     count,
-                    datatype,
-                    operation,
+                    number.datatype(),
+                    reduction.operation(),
                     self.handle
                 ))?;
             }

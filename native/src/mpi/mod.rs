@@ -1,19 +1,23 @@
 //! A thin, safe wrapper around MPI that checks every return code and takes 64-bit sizes.
 
-mod buffer;
+mod channel;
 mod communicator;
 mod datatype;
+mod number;
 mod sparse;
+mod transport;
+mod work_array;
 
 use std::ffi::{CStr, c_int};
 use std::marker::PhantomData;
 
 use ::mpi::ffi;
 
-pub use buffer::Transfer;
-pub(crate) use buffer::{Buffer, Direction};
-pub use communicator::{Communicator, Limits, Reduction};
-pub use datatype::Number;
+pub(crate) use channel::Channel;
+pub use communicator::{Communicator, Limits};
+pub use number::{Combination, Number, NumberType, Reduction};
+pub use transport::{HopMessages, Transfer, Transport, Wiring};
+pub use work_array::WorkArray;
 
 use crate::Error;
 
