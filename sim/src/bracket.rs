@@ -23,6 +23,10 @@ const TOLERANCE: f64 = 0.04;
 /// over which they start.
 const IDLING: f64 = 0.1;
 
+/// One size describes a crowd too roughly for a flow this many times as large, so each link is taken
+/// to delay such a flow at a different time.
+const OUTLIER: f64 = 2.0;
+
 /// The flows of one link.
 #[derive(Clone, Copy, Default)]
 #[repr(align(64))]
@@ -38,12 +42,13 @@ struct Arrivals {
 struct Queue {
     /// For each bucket, when the link next has nothing left, counted from the first start.
     clear: [f32; BUCKETS],
-    /// Seconds per byte of one flow: alone, among all flows, and among those that carry the load.
+    /// Seconds per byte of one flow: alone, and among all flows.
     alone: f32,
     among_all: f32,
-    among_typical: f32,
-    /// The mean size, weighted by bytes.
-    typical: f32,
+    /// The flows other than the largest, as a crowd of one size: that size, and the seconds per byte
+    /// of a flow among them.
+    crowd_size: f32,
+    among_crowd: f32,
     per_largest: f32,
 }
 
@@ -61,24 +66,52 @@ impl Queue {
                 clear[bucket - 1] = clear[bucket];
             }
         }
-        let total: f64 = arrivals.bytes.iter().sum();
-        let typical = arrivals.squares / total;
+        let largest = f64::from(arrivals.largest);
+        let crowd = arrivals.bytes.iter().sum::<f64>() - largest;
+        let crowded = crowd > 1e-3 * largest;
+        let typical = later(
+            (arrivals.squares - largest * largest) / crowd,
+            crowd / f64::from(arrivals.flows),
+        );
         Self {
             clear: clear.map(|time| time as f32),
             alone: capacity.recip() as f32,
             among_all: (f64::from(arrivals.flows) / capacity) as f32,
-            among_typical: (total / typical / capacity) as f32,
-            typical: typical as f32,
+            crowd_size: if crowded {
+                typical as f32
+            } else {
+                f32::INFINITY
+            },
+            among_crowd: (if crowded { crowd / typical + 1.0 } else { 1.0 } / capacity) as f32,
             per_largest: arrivals.largest.recip(),
         }
     }
+}
 
-    /// When a flow has moved `bytes`, if all the others were of the typical size.
-    #[inline]
-    fn time_to_move(&self, bytes: f64) -> f64 {
-        let crowded = earlier(bytes, self.typical.into());
-        crowded * f64::from(self.among_typical) + (bytes - crowded) * f64::from(self.alone)
+/// How much longer a flow takes than on its slowest link alone, because once it has outlasted the crowd
+/// on one link another holds it back.
+fn delay_from_taking_turns<'q>(bytes: f64, queues: impl Iterator<Item = &'q Queue> + Clone) -> f64 {
+    let bytes = bytes as f32;
+    let by_itself = |queue: &Queue| {
+        let crowded = queue.crowd_size.min(bytes);
+        crowded * queue.among_crowd + (bytes - crowded) * queue.alone
+    };
+    let (mut moved, mut time) = (0.0, 0.0);
+    while moved < bytes {
+        let pace = |queue: &Queue| match moved < queue.crowd_size {
+            true => (queue.among_crowd, queue.crowd_size.min(bytes)),
+            false => (queue.alone, bytes),
+        };
+        let slowest =
+            |one: (f32, f32), other: (f32, f32)| if other.0 > one.0 { other } else { one };
+        let (per_byte, until) = queues.clone().map(pace).fold((0.0, bytes), slowest);
+        time += per_byte * (until - moved);
+        moved = until;
     }
+    later(
+        (time - queues.map(by_itself).fold(0.0, f32::max)).into(),
+        0.0,
+    )
 }
 
 /// The latest end of the operation over some messages or ranks.
@@ -299,7 +332,9 @@ impl Bracket<'_> {
         }
         let slack = self.width * (0.5 + IDLING * BUCKETS as f64);
         let (mut early, mut late) = (0.0, 0.0);
-        let (mut crowded, mut crowded_bytes) = (0.0, 0.0);
+        let mut outlasts_a_crowd = false;
+        // The delays on the links where this is an outlier, and the one that `late` holds already.
+        let (mut delays, mut counted) = (0.0, 0.0);
         for queue in queues.clone() {
             let (backlog, alone) = (
                 f64::from(queue.clear[bucket]) - start,
@@ -309,20 +344,23 @@ impl Bracket<'_> {
             // Only the largest flow is sure to last until the link clears.
             let least = (backlog - 0.5 * self.width) * bytes * f64::from(queue.per_largest);
             early = later(early, later(alone, earlier(least, fair)));
-            late = later(late, later(alone, earlier(backlog + slack, fair)));
-            if queue.among_typical > crowded {
-                (crowded, crowded_bytes) = (queue.among_typical, queue.typical.into());
-            }
+            let most = later(alone, earlier(backlog + slack, fair));
+            let crowd_size = f64::from(queue.crowd_size);
+            outlasts_a_crowd |= bytes > crowd_size;
+            let delay = if bytes > OUTLIER * crowd_size {
+                earlier(
+                    most - alone,
+                    crowd_size * f64::from(queue.among_crowd - queue.alone),
+                )
+            } else {
+                0.0
+            };
+            delays += delay;
+            counted = if most > late { delay } else { counted };
+            late = later(late, most);
         }
-        // A flow that outlasts the crowd on one link may then be held by another.
-        if bytes > crowded_bytes {
-            let (mut whole, mut rest) = (0.0, 0.0);
-            for queue in queues {
-                let time = queue.time_to_move(bytes);
-                whole = later(whole, time);
-                rest = later(rest, time - queue.time_to_move(crowded_bytes));
-            }
-            late += later(0.0, crowded_bytes * f64::from(crowded) + rest - whole);
+        if outlasts_a_crowd {
+            late += later(delay_from_taking_turns(bytes, queues), delays - counted);
         }
         (early, late)
     }

@@ -196,14 +196,17 @@ impl<'a, P: Paths> ExactSolver<'a, P> {
         }
         let mut known = 0;
         while known < self.free.len() {
-            for &flow in &self.free[known..] {
-                for &link in &self.records[flow as usize].route {
+            // A change of rate nearly always moves the flows that the same links hold back.
+            while let Some(&flow) = self.free.get(known) {
+                known += 1;
+                for at in 0..self.records[flow as usize].route.len() {
+                    let link = self.records[flow as usize].route[at];
                     if !std::mem::replace(&mut self.links[link as usize].touched, true) {
                         self.touched.push(link);
+                        self.release(link, |share| share.bottleneck == link);
                     }
                 }
             }
-            known = self.free.len();
             self.fill();
             (0..self.touched.len()).for_each(|at| self.verify(self.touched[at]));
         }

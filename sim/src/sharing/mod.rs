@@ -1,5 +1,6 @@
 //! Max-min sharing of links among flows. The solvers know nothing of ranks, routes or protocols.
 
+mod contest;
 mod exact;
 mod sliced;
 

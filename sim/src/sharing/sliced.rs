@@ -1,20 +1,33 @@
 //! Max-min sharing on a clock that moves in slices, in time proportional to the flows.
 //!
-//! Each link keeps a level, the rate that it grants a flow, from slice to slice. A slice corrects the
-//! levels twice, moves each flow at the lowest level on its path, and estimates when within the slice
-//! a flow ended. Its successors then start in the past, and use what capacity was left over there.
+//! A slice first finds the links that are asked for more than they can carry. Each of those keeps a
+//! level, the rate that it grants a flow, which a few rounds correct from that of the slice before.
+//! Flows move at the lowest level on their path, and one that ends gets an estimate of when within the
+//! slice it did. Its successors then start in the past, and use what capacity was left over there.
 
+use super::contest::{Contest, ContestedFlow, ContestedLink, next_route};
 use super::{Flow, Paths, Solver};
 use crate::wires::{earlier, later};
 
 /// A link's window is never less than this share of the time that its flows have had.
 const LEAST_WINDOW: f64 = 0.05;
 
+/// Flows that start more than this many slices ahead are not looked at in every slice.
+const LOOK_AHEAD: f64 = 4.0;
+
+/// Slices with few flows are cheap, and the last large flows decide the time, so slices shrink with
+/// the flows in them: from a sixteenth of the most that were ever under way, or `FEW_FLOWS` if that is
+/// more, down to `FINEST` of the resolution.
+const FEW_FLOWS: usize = 1000;
+const FINEST: f64 = 0.125;
+
 struct Running<T> {
     tag: T,
     remaining: f64,
     /// The time that it may use in this slice.
     time: f64,
+    /// The least capacity on its path.
+    top_rate: f64,
     /// The length of its part of `SlicedSolver::routes`.
     links: u32,
 }
@@ -22,39 +35,60 @@ struct Running<T> {
 #[derive(Clone, Copy, Default)]
 #[repr(align(64))]
 struct Link {
-    level: f64,
-    /// The time of its flows in this slice: summed, and the longest.
-    total_time: f64,
-    longest_time: f64,
-    /// The time of the flows that it limits, and the bytes and top rate of the others.
-    limited_time: f64,
-    bytes: f64,
-    top_rate: f64,
+    capacity: f64,
     /// When it has carried the bytes of earlier slices.
     busy_until: f64,
-    capacity: f64,
+    /// Its level when it was last congested; infinite once it is not.
+    level: f64,
+    /// What its flows ask for in this slice, and their time: summed, and the longest.
+    bytes: f64,
+    total_time: f64,
+    longest_time: f64,
+    /// When its part of this slice starts.
+    opens: f64,
+    /// Its index in `Contest::links`, or `UNCONGESTED`.
+    contested: u32,
 }
 
-impl Link {
-    /// How much of the time before `end` the link has for this slice's flows.
-    #[inline]
-    fn window(&self, end: f64) -> f64 {
-        later(
-            earlier(self.longest_time, end - self.busy_until),
-            LEAST_WINDOW * self.longest_time,
-        )
-    }
+const UNCONGESTED: u32 = u32::MAX;
+
+/// Flows that have yet to start.
+struct Waiting<T> {
+    flows: Vec<Flow<T>>,
+    first_start: f64,
+}
+
+impl<T: Copy> Waiting<T> {
+    const EMPTY: Self = Self {
+        flows: Vec::new(),
+        first_start: f64::INFINITY,
+    };
 
     #[inline]
-    fn correct_level(&mut self, end: f64) {
-        let room = self.capacity * self.window(end);
-        let (base, time) = match self.limited_time > 0.0 {
-            true => (0.0, self.limited_time),
-            false => (self.top_rate, self.longest_time),
-        };
-        let level = base + (room - self.bytes) / time;
-        self.level = earlier(later(level, room / self.total_time), self.capacity);
-        (self.limited_time, self.bytes, self.top_rate) = (0.0, 0.0, 0.0);
+    fn push(&mut self, flow: Flow<T>) {
+        self.first_start = earlier(self.first_start, flow.start);
+        self.flows.push(flow);
+    }
+
+    /// Hands over, in order, the flows that start before `time`.
+    #[inline(always)]
+    fn take_before(&mut self, time: f64, mut take: impl FnMut(Flow<T>)) {
+        if self.first_start >= time {
+            return;
+        }
+        let (mut kept, mut first_start) = (0, f64::INFINITY);
+        for at in 0..self.flows.len() {
+            let flow = self.flows[at];
+            if flow.start < time {
+                take(flow);
+            } else {
+                first_start = earlier(first_start, flow.start);
+                self.flows[kept] = flow;
+                kept += 1;
+            }
+        }
+        self.flows.truncate(kept);
+        self.first_start = first_start;
     }
 }
 
@@ -62,143 +96,192 @@ impl Link {
 pub struct SlicedSolver<'a, P: Paths> {
     paths: &'a P,
     now: f64,
-    waiting: Vec<Flow<P::Tag>>,
-    first_start: f64,
+    /// Flows that start before `horizon`, and the others.
+    soon: Waiting<P::Tag>,
+    distant: Waiting<P::Tag>,
+    horizon: f64,
     running: Vec<Running<P::Tag>>,
     /// The links of the running flows, in their order.
     routes: Vec<u32>,
     links: Vec<Link>,
     used: Vec<u32>,
-}
-
-/// Each running flow with its links.
-#[inline]
-fn with_routes<'a, T>(
-    running: &'a mut [Running<T>],
-    mut routes: &'a [u32],
-) -> impl Iterator<Item = (&'a mut Running<T>, &'a [u32])> {
-    running.iter_mut().map(move |flow| {
-        let route;
-        (route, routes) = routes.split_at(flow.links as usize);
-        (flow, route)
-    })
-}
-
-#[inline]
-fn lowest_level(links: &[Link], route: &[u32]) -> f64 {
-    route.iter().fold(f64::INFINITY, |lowest, &link| {
-        earlier(lowest, links[link as usize].level)
-    })
+    contest: Contest,
+    /// Each running flow's rate in the latest slice.
+    rates: Vec<f64>,
+    most_flows: usize,
 }
 
 impl<'a, P: Paths> SlicedSolver<'a, P> {
     /// A solver with no flows.
     pub fn new(paths: &'a P) -> Self {
         let idle = |&capacity: &f64| Link {
-            level: capacity,
             capacity,
+            level: f64::INFINITY,
             ..Link::default()
         };
         Self {
             paths,
             now: 0.0,
-            waiting: Vec::new(),
-            first_start: f64::INFINITY,
+            soon: Waiting::EMPTY,
+            distant: Waiting::EMPTY,
+            horizon: 0.0,
             running: Vec::new(),
             routes: Vec::new(),
             links: paths.capacities().iter().map(idle).collect(),
             used: Vec::new(),
+            contest: Contest::default(),
+            rates: Vec::new(),
+            most_flows: 0,
         }
     }
 
-    fn admit(&mut self, end: f64) {
+    #[inline(never)]
+    fn admit(&mut self, end: f64, resolution: f64) {
         let slice = end - self.now;
         self.running.iter_mut().for_each(|flow| flow.time = slice);
-        if self.first_start >= end {
-            return;
+        if end > self.horizon {
+            self.horizon = end + LOOK_AHEAD * resolution;
+            self.distant
+                .take_before(self.horizon, |flow| self.soon.push(flow));
         }
-        self.first_start = f64::INFINITY;
-        self.waiting.retain(|&Flow { start, bytes, tag }| {
-            if start >= end {
-                self.first_start = earlier(self.first_start, start);
-                return true;
-            }
-            let before = self.routes.len();
-            self.paths.route(&tag, |link| self.routes.push(link));
+        let capacities = self.paths.capacities();
+        self.soon.take_before(end, |Flow { start, bytes, tag }| {
+            let (before, mut top_rate) = (self.routes.len(), f64::INFINITY);
+            self.paths.route(&tag, |link| {
+                self.routes.push(link);
+                top_rate = earlier(top_rate, capacities[link as usize]);
+            });
             let links = (self.routes.len() - before) as u32;
             self.running.push(Running {
                 tag,
                 remaining: bytes,
                 time: end - start,
+                top_rate,
                 links,
             });
-            false
         });
     }
 
-    /// Tells each link what its flows would move at today's levels, and corrects the levels.
-    fn correct_levels<const FIRST: bool>(&mut self, end: f64) {
-        for (flow, route) in with_routes(&mut self.running, &self.routes) {
-            let rate = earlier(lowest_level(&self.links, route), flow.remaining / flow.time);
-            let bytes = rate * flow.time;
-            for &index in route {
+    /// Sums what each link is asked for, and enters those that cannot carry it in the contest.
+    #[inline(never)]
+    fn find_congestion(&mut self, end: f64) {
+        let mut routes = &self.routes[..];
+        let mut used = 0;
+        self.used
+            .resize(self.routes.len().min(self.links.len()) + 1, 0);
+        for flow in &self.running {
+            let bytes = earlier(flow.remaining, flow.top_rate * flow.time);
+            for &index in next_route(&mut routes, flow.links) {
                 let link = &mut self.links[index as usize];
-                if FIRST {
-                    if link.total_time == 0.0 {
-                        self.used.push(index);
-                    }
-                    link.total_time += flow.time;
-                    link.longest_time = later(link.longest_time, flow.time);
-                }
-                let limited = f64::from(u8::from(link.level <= rate));
-                link.limited_time += limited * flow.time;
-                link.bytes += (1.0 - limited) * bytes;
-                link.top_rate = later(link.top_rate, rate);
+                self.used[used] = index;
+                used += usize::from(link.total_time == 0.0);
+                link.bytes += bytes;
+                link.total_time += flow.time;
+                link.longest_time = later(link.longest_time, flow.time);
             }
         }
-        self.used
-            .iter()
-            .for_each(|&link| self.links[link as usize].correct_level(end));
+        self.used.truncate(used);
+        self.contest.links.clear();
+        for &index in &self.used {
+            let link = &mut self.links[index as usize];
+            let window = later(
+                earlier(link.longest_time, end - link.busy_until),
+                LEAST_WINDOW * link.longest_time,
+            );
+            let room = link.capacity * window;
+            (link.opens, link.contested) = (end - window, UNCONGESTED);
+            if link.bytes > room * (1.0 + 1e-9) {
+                link.contested = self.contest.links.len() as u32;
+                self.contest.links.push(ContestedLink::new(
+                    link.level,
+                    room,
+                    link.total_time,
+                    link.longest_time,
+                ));
+            }
+        }
     }
 
-    fn move_bytes(&mut self, end: f64, ended: &mut Vec<(P::Tag, f64)>) {
-        for (flow, route) in with_routes(&mut self.running, &self.routes) {
-            let moved = lowest_level(&self.links, route) * flow.time;
-            route.iter().for_each(|&link| {
-                self.links[link as usize].bytes += earlier(moved, flow.remaining)
-            });
-            if moved < flow.remaining * (1.0 - 1e-9) {
-                flow.remaining -= moved;
-                flow.time = 0.0;
+    /// Lowers the rates of the flows that cross congested links.
+    #[inline(never)]
+    fn hold_contest(&mut self) {
+        let contest = &mut self.contest;
+        contest.flows.clear();
+        contest.routes.resize(self.routes.len() + 1, 0);
+        let (mut routes, mut written) = (&self.routes[..], 0);
+        for (index, flow) in (0..).zip(&self.running) {
+            let before = written;
+            for &link in next_route(&mut routes, flow.links) {
+                contest.routes[written] = self.links[link as usize].contested;
+                written += usize::from(contest.routes[written] != UNCONGESTED);
+            }
+            if written > before {
+                let wanted_rate = earlier(flow.top_rate, flow.remaining / flow.time);
+                contest.flows.push(ContestedFlow {
+                    index,
+                    links: (written - before) as u32,
+                    time: flow.time,
+                    wanted_rate,
+                });
             }
         }
-        let (mut read, mut written) = (0, 0);
-        self.running.retain(|flow| {
+        contest.settle();
+        let mut routes = &contest.routes[..];
+        for flow in &contest.flows {
+            let route = next_route(&mut routes, flow.links);
+            let rate = &mut self.rates[flow.index as usize];
+            *rate = contest.level(route, *rate);
+        }
+    }
+
+    /// Takes from each link's bytes what its flows did not get, and ends the flows that are done.
+    #[inline(never)]
+    fn move_bytes(&mut self, end: f64, ended: &mut Vec<(P::Tag, f64)>) {
+        let mut routes = &self.routes[..];
+        for (flow, &rate) in self.running.iter().zip(&self.rates) {
+            let route = next_route(&mut routes, flow.links);
+            let denied = earlier(flow.remaining, flow.top_rate * flow.time) - rate * flow.time;
+            if denied > 0.0 {
+                route
+                    .iter()
+                    .for_each(|&link| self.links[link as usize].bytes -= denied);
+            }
+        }
+        let (mut read, mut written, mut kept) = (0, 0, 0);
+        for (at, &rate) in self.rates.iter().enumerate() {
+            let flow = &mut self.running[at];
             let route = read..read + flow.links as usize;
             read = route.end;
-            if flow.time == 0.0 {
+            if rate * flow.time < flow.remaining * (1.0 - 1e-9) {
+                flow.remaining -= rate * flow.time;
+                self.running.swap(kept, at);
+                kept += 1;
                 for at in route {
                     self.routes[written] = self.routes[at];
                     written += 1;
                 }
-                return true;
+                continue;
             }
-            let route = &self.routes[route];
-            let alone = end - flow.time + flow.remaining / lowest_level(&self.links, route);
-            let shared = route.iter().map(|&link| {
+            let alone = end - flow.time + flow.remaining / rate;
+            let shared = self.routes[route].iter().map(|&link| {
                 let link = &self.links[link as usize];
-                let ahead = earlier(
-                    link.bytes,
-                    flow.remaining * link.total_time / link.longest_time,
-                );
-                end - link.window(end) + ahead / link.capacity
+                link.opens
+                    + earlier(
+                        link.bytes * link.longest_time,
+                        flow.remaining * link.total_time,
+                    ) / (link.longest_time * link.capacity)
             });
             ended.push((flow.tag, shared.fold(alone, later)));
-            false
-        });
+        }
+        self.running.truncate(kept);
         self.routes.truncate(written);
-        for index in self.used.drain(..) {
+        for &index in &self.used {
             let link = &mut self.links[index as usize];
+            link.level = self
+                .contest
+                .links
+                .get(link.contested as usize)
+                .map_or(f64::INFINITY, |link| link.level);
             link.busy_until =
                 later(link.busy_until, end - link.longest_time) + link.bytes / link.capacity;
             (link.total_time, link.longest_time, link.bytes) = (0.0, 0.0, 0.0);
@@ -209,22 +292,36 @@ impl<'a, P: Paths> SlicedSolver<'a, P> {
 impl<P: Paths> Solver<P::Tag> for SlicedSolver<'_, P> {
     #[inline]
     fn add(&mut self, flow: Flow<P::Tag>) {
-        self.first_start = earlier(self.first_start, flow.start);
-        self.waiting.push(flow);
+        if flow.start < self.horizon {
+            &mut self.soon
+        } else {
+            &mut self.distant
+        }
+        .push(flow);
     }
 
     fn advance(&mut self, resolution: f64, ended: &mut Vec<(P::Tag, f64)>) -> bool {
         if self.running.is_empty() {
-            if self.waiting.is_empty() {
+            let first_start = earlier(self.soon.first_start, self.distant.first_start);
+            if first_start.is_infinite() {
                 return false;
             }
-            self.now = self.first_start;
+            self.now = first_start;
         }
+        let (soon, distant) = (self.soon.flows.len(), self.distant.flows.len());
+        self.most_flows = self.most_flows.max(self.running.len() + soon + distant);
+        let work =
+            (self.rates.len() + soon / 4) as f64 / FEW_FLOWS.max(self.most_flows / 16) as f64;
         // The clock must move even when the slice is lost in its rounding.
-        let end = self.now + later(resolution, self.now * 1e-9);
-        self.admit(end);
-        self.correct_levels::<true>(end);
-        self.correct_levels::<false>(end);
+        let end = self.now + later(resolution * work.clamp(FINEST, 1.0), self.now * 1e-9);
+        self.admit(end, resolution);
+        self.find_congestion(end);
+        self.rates.clear();
+        self.rates
+            .extend(self.running.iter().map(|flow| flow.top_rate));
+        if !self.contest.links.is_empty() {
+            self.hold_contest();
+        }
         self.move_bytes(end, ended);
         self.now = end;
         true
