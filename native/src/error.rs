@@ -26,20 +26,30 @@ pub enum Error {
     LayoutSize { layout: u32, communicator: u32 },
     #[error("the grid {grid:?} does not have the communicator's {ranks} ranks")]
     GridSize { grid: [u32; 3], ranks: u32 },
-    #[error("ranks differ in their method, layout, type or number of fields; pass the same on all")]
+    #[error(
+        "ranks differ in their options, operation, type or number of fields; pass the same on all"
+    )]
     Disagreement,
     #[error("{0} buffers need a GPU back end, which this library lacks; use host buffers")]
     Buffers(Buffers),
-    #[error("entry {entry} has the id {id}; ids are positive, or 0 for an entry to leave alone")]
-    NegativeId { entry: usize, id: i64 },
+    #[error("entry {entry} has the id -2^63, which is the negative of none; use a smaller one")]
+    IdRange { entry: usize },
     #[error("{0} points on one rank are above the limit of {MAX_ENTRIES}; use more ranks")]
     TooManyEntries(u64),
     #[error("a gather-scatter needs at least one field")]
     NoFields,
-    #[error("the array has {given} values, but ids times fields are {expected}")]
+    #[error("an array has {given} values, but its points times its fields are {expected}")]
     FieldLength { given: usize, expected: usize },
+    #[error("{given} fields are given to an operation on {expected}")]
+    FieldCount { given: usize, expected: usize },
+    #[error("the operation that was started has another type or kind; finish it as it began")]
+    OtherOperation,
+    #[error("MPI is not running; call this between MPI_Init and MPI_Finalize")]
+    NotRunning,
+    #[error("the communicator is null or joins two groups; pass an intracommunicator")]
+    NotIntracommunicator,
     #[error("a message to rank {0} is to the sender itself, outside the job, or listed twice")]
     Receiver(Rank),
-    #[error("no memory for {0} of messages; use more nodes or a smaller workload")]
+    #[error("no memory for {0} of messages or indices; use more nodes or a smaller workload")]
     OutOfMemory(Bytes),
 }

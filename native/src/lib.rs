@@ -5,17 +5,15 @@
 //!
 //! ```no_run
 //! use halocast_native::mpi::Session;
-//! use halocast_native::{GatherScatter, Method};
-//! use halocast_plan::layout::Layout;
+//! use halocast_native::{GatherScatter, Options, Reduction};
 //!
 //! let session = Session::start()?;
 //! let world = session.world()?;
-//! let layout = Layout::block(world.size(), 4)?;
 //! // A chain of linear elements, one on each rank.
 //! let first = i64::from(world.rank().0) + 1;
-//! let mut sum = GatherScatter::new(&world, &[first, first + 1], 1, Method::pairwise(&layout))?;
+//! let mut handle = GatherScatter::new(&world, &[first, first + 1], Options::default())?;
 //! let mut field = [1.0, 1.0];
-//! sum.apply(&mut field)?;
+//! handle.apply(&mut field, Reduction::Sum)?;
 //! # Ok::<(), halocast_native::Error>(())
 //! ```
 //!
@@ -27,14 +25,27 @@
 
 mod error;
 pub mod executor;
+mod fields;
 mod gather_scatter;
 mod groups;
+#[allow(unsafe_code, reason = "indices are checked once, at set-up")]
+mod kernels;
 #[allow(unsafe_code, reason = "the one wrapper around the C library")]
 pub mod mpi;
 mod setup;
 mod traffic;
+mod value;
 
 pub use error::Error;
 pub use executor::Method;
-pub use gather_scatter::{GatherScatter, MAX_ENTRIES, Value};
+pub use fields::{Arrays, Fields, FieldsMut};
+pub use gather_scatter::{
+    Choice, GatherScatter, MAX_ENTRIES, Mode, Movement, Operation, Options, Pattern, Started,
+    Trial, make_unique,
+};
+pub use groups::Groups;
+pub use halocast_plan::choices::{Algorithm, Calls};
+pub use mpi::Reduction;
+pub use setup::{Side, Stretch};
 pub use traffic::Traffic;
+pub use value::Value;

@@ -3,6 +3,7 @@
 mod channel;
 mod communicator;
 mod datatype;
+mod foreign;
 mod number;
 mod sparse;
 mod transport;

@@ -1,7 +1,7 @@
 //! The types of values, and the ways to combine them.
 
 use ::mpi::ffi;
-use bytemuck::Pod;
+use bytemuck::{Pod, cast};
 
 /// How values are combined.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -10,9 +10,9 @@ pub enum Reduction {
     Sum,
     /// Their product. Integers wrap around.
     Product,
-    /// The smallest.
+    /// The smallest. Among floats, NaN wins and -0 is below +0.
     Minimum,
-    /// The largest.
+    /// The largest. Among floats, NaN wins and +0 is above -0.
     Maximum,
 }
 
@@ -61,12 +61,30 @@ pub trait Number: Pod + PartialOrd + sealed::Sealed {
     /// The value that changes nothing when combined.
     fn identity(reduction: Reduction) -> Self;
 
-    /// Combines two values. With a constant `reduction` this is one instruction.
+    /// Combines two values. With a constant `reduction` this does not branch.
     fn combine(self, other: Self, reduction: Reduction) -> Self;
 }
 
+/// The minimum of IEEE 754-2019, whose bits do not depend on the order of the two.
+///
+/// Where neither is less, the two choices differ, and the union of their bits is -0 or a NaN.
+#[inline(always)]
+fn minimum<T: Pod + PartialOrd>(one: T, other: T) -> T {
+    let first = if one < other { one } else { other };
+    let second = if other < one { other } else { one };
+    match size_of::<T>() {
+        4 => cast(cast::<_, u32>(first) | cast::<_, u32>(second)),
+        _ => cast(cast::<_, u64>(first) | cast::<_, u64>(second)),
+    }
+}
+
+#[inline(always)]
+fn maximum<T: Pod + PartialOrd + std::ops::Neg<Output = T>>(one: T, other: T) -> T {
+    -minimum(-one, -other)
+}
+
 macro_rules! numbers {
-    ($($number:ident $variant:ident $datatype:ident $add:path, $mul:path, $least:ident $most:ident;)*) => {
+    ($($number:ident $variant:ident $datatype:ident $add:path, $mul:path, $min:path, $max:path, $least:ident $most:ident;)*) => {
         /// A type of value, at run time.
         #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
         pub enum NumberType {
@@ -110,9 +128,8 @@ macro_rules! numbers {
                     match reduction {
                         Reduction::Sum => $add(self, other),
                         Reduction::Product => $mul(self, other),
-                        Reduction::Minimum if other < self => other,
-                        Reduction::Maximum if other > self => other,
-                        Reduction::Minimum | Reduction::Maximum => self,
+                        Reduction::Minimum => $min(self, other),
+                        Reduction::Maximum => $max(self, other),
                     }
                 }
             }
@@ -121,10 +138,10 @@ macro_rules! numbers {
 }
 
 numbers! {
-    u8 U8 RSMPI_UINT8_T u8::wrapping_add, u8::wrapping_mul, MIN MAX;
-    u64 U64 RSMPI_UINT64_T u64::wrapping_add, u64::wrapping_mul, MIN MAX;
-    i32 I32 RSMPI_INT32_T i32::wrapping_add, i32::wrapping_mul, MIN MAX;
-    i64 I64 RSMPI_INT64_T i64::wrapping_add, i64::wrapping_mul, MIN MAX;
-    f32 F32 RSMPI_FLOAT std::ops::Add::add, std::ops::Mul::mul, NEG_INFINITY INFINITY;
-    f64 F64 RSMPI_DOUBLE std::ops::Add::add, std::ops::Mul::mul, NEG_INFINITY INFINITY;
+    u8 U8 RSMPI_UINT8_T u8::wrapping_add, u8::wrapping_mul, Ord::min, Ord::max, MIN MAX;
+    u64 U64 RSMPI_UINT64_T u64::wrapping_add, u64::wrapping_mul, Ord::min, Ord::max, MIN MAX;
+    i32 I32 RSMPI_INT32_T i32::wrapping_add, i32::wrapping_mul, Ord::min, Ord::max, MIN MAX;
+    i64 I64 RSMPI_INT64_T i64::wrapping_add, i64::wrapping_mul, Ord::min, Ord::max, MIN MAX;
+    f32 F32 RSMPI_FLOAT std::ops::Add::add, std::ops::Mul::mul, minimum, maximum, NEG_INFINITY INFINITY;
+    f64 F64 RSMPI_DOUBLE std::ops::Add::add, std::ops::Mul::mul, minimum, maximum, NEG_INFINITY INFINITY;
 }

@@ -3,57 +3,88 @@
 //! Each block of ids has a home rank. Holders tell it their runs of consecutive ids, and it tells them
 //! where those overlap. A mesh's ids mostly come in runs, so far less travels than one word per id.
 
-use std::collections::BTreeMap;
 use std::ops::Range;
 
 use halocast_plan::units::Rank;
+use rustc_hash::FxHashMap;
 
-use super::forward::{forward, records};
+use super::forward::{Mail, forward, records};
+use super::id_set::Run;
 use crate::Error;
 use crate::mpi::Communicator;
 
 /// Ids with one home: enough to keep runs whole, and few enough to load the homes evenly.
 const BLOCK_IDS: u64 = 1024;
 
+/// A question is a run's first id and then its length, which carries the flag in this bit.
+const FLAGGED_RUN: u64 = 1 << 63;
+
 /// An answer's holders follow its first id, its end, its position among all shared points, and their number.
 const HEADER_WORDS: usize = 4;
 
+/// A rank that has an id.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) struct Holder {
+    pub(super) rank: Rank,
+    /// Whether all its entries with the id are flagged.
+    pub(super) flagged: bool,
+}
+
 /// Consecutive ids with the same two or more holders.
 #[derive(Debug, PartialEq, Eq)]
-pub(super) struct SharedRun<'a> {
+pub(super) struct SharedRun {
     pub(super) ids: Range<u64>,
     /// The first id's position in an order of all ranks' shared points.
     pub(super) among_all: u64,
+    /// An index into [`Shared::circles`].
+    pub(super) circle: usize,
+}
+
+/// The ids that a rank shares.
+#[derive(Default)]
+pub(super) struct Shared {
     /// Ascending.
-    pub(super) holders: &'a [u64],
+    pub(super) runs: Vec<SharedRun>,
+    /// The distinct lists of holders, each ascending.
+    pub(super) circles: Vec<Vec<Holder>>,
 }
 
-/// What a rank learns.
-pub(super) struct Meeting {
-    answers: BTreeMap<Rank, Vec<u64>>,
-    /// The distinct ids whose home this rank is.
-    pub(super) unique_points: u64,
-    /// Those of them that have several holders.
-    pub(super) shared_points: u64,
-}
-
-impl Meeting {
-    /// The ids that this rank shares, ascending.
-    pub(super) fn shared_runs(&self) -> Vec<SharedRun<'_>> {
-        let answers = self
-            .answers
-            .values()
-            .flat_map(|words| records(words, HEADER_WORDS));
-        let mut runs: Vec<_> = answers
-            .map(|answer| SharedRun {
+impl Shared {
+    pub(super) fn from_answers(answers: &Mail) -> Self {
+        let holder = |word: &u64| Holder {
+            rank: Rank((word >> 1) as u32),
+            flagged: word & 1 == 1,
+        };
+        let (mut shared, mut circle_of) = (Self::default(), FxHashMap::default());
+        let lists = answers.values();
+        for answer in lists.flat_map(|words| records(words, HEADER_WORDS)) {
+            let holders = &answer[HEADER_WORDS..];
+            let circle = *circle_of.entry(holders).or_insert_with(|| {
+                shared.circles.push(holders.iter().map(holder).collect());
+                shared.circles.len() - 1
+            });
+            shared.runs.push(SharedRun {
                 ids: answer[0]..answer[1],
                 among_all: answer[2],
-                holders: &answer[HEADER_WORDS..],
-            })
-            .collect();
-        runs.sort_by_key(|run| run.ids.start);
-        runs
+                circle,
+            });
+        }
+        shared.runs.sort_by_key(|run| run.ids.start);
+        shared
     }
+}
+
+/// Compares this rank's disjoint `runs` with those of all others. Also returns the counts of its
+/// [`Home`].
+pub(super) fn meet(
+    communicator: &Communicator<'_>,
+    runs: Vec<Run>,
+) -> Result<(Shared, [u64; 2]), Error> {
+    let questions = questions(runs, communicator.size());
+    let home = Home::new(forward(communicator, questions)?);
+    let answers = home.answers(communicator.sum_below(home.shared_points)?);
+    let shared = Shared::from_answers(&forward(communicator, answers)?);
+    Ok((shared, [home.unique_points, home.shared_points]))
 }
 
 /// Multiples of the golden ratio spread any arithmetic progression of blocks over the ranks.
@@ -62,69 +93,82 @@ fn home(id: u64, ranks: u32) -> Rank {
     Rank(((u128::from(fraction) * u128::from(ranks)) >> 64) as u32)
 }
 
-/// Compares this rank's disjoint `runs` with those of all others.
-pub(super) fn meet(
-    communicator: &Communicator<'_>,
-    runs: Vec<Range<u64>>,
-) -> Result<Meeting, Error> {
-    let mut questions: BTreeMap<Rank, Vec<u64>> = BTreeMap::new();
-    for Range { mut start, end } in runs {
-        while start < end {
-            let cut = end.min((start + 1).next_multiple_of(BLOCK_IDS));
-            let home = home(start, communicator.size());
-            questions.entry(home).or_default().extend([start, cut]);
+pub(super) fn questions(runs: Vec<Run>, ranks: u32) -> Mail {
+    let mut questions = Mail::new();
+    for Run { ids, flagged } in runs {
+        let mut start = ids.start;
+        while start < ids.end {
+            let cut = ids.end.min((start + 1).next_multiple_of(BLOCK_IDS));
+            let question = [start, (cut - start) | (FLAGGED_RUN * u64::from(flagged))];
+            let home = home(start, ranks);
+            questions.entry(home).or_default().extend(question);
             start = cut;
         }
     }
-    let boundaries = boundaries(forward(communicator, questions)?);
+    questions
+}
 
-    let (mut unique_points, mut shared_points) = (0, 0);
-    for_each_overlap(&boundaries, |ids, holders| {
-        unique_points += ids.end - ids.start;
-        shared_points += (ids.end - ids.start) * u64::from(holders.len() > 1);
-    });
-    let mut among_all = communicator.sum_below(shared_points)?;
-    let mut answers: BTreeMap<Rank, Vec<u64>> = BTreeMap::new();
-    for_each_overlap(&boundaries, |ids, holders| {
-        if holders.len() > 1 {
-            for &holder in holders {
-                let answer = answers.entry(holder).or_default();
-                answer.extend([ids.start, ids.end, among_all, holders.len() as u64]);
-                answer.extend(holders.iter().map(|rank| u64::from(rank.0)));
+/// What a rank knows of the ids whose home it is.
+pub(super) struct Home {
+    /// The ids with several holders, ascending: records of the first, the end, a count and the holders.
+    overlaps: Vec<u64>,
+    /// The distinct ids.
+    pub(super) unique_points: u64,
+    /// Those of them that have several holders.
+    pub(super) shared_points: u64,
+}
+
+impl Home {
+    pub(super) fn new(questions: Mail) -> Self {
+        // Each run's first id, its length, and its holder's rank and flag as an answer has them.
+        let mut runs = Vec::with_capacity(questions.values().map(|words| words.len() / 2).sum());
+        for (rank, words) in questions {
+            runs.extend(words.as_chunks().0.iter().map(|&[start, length]| {
+                let holder = rank.0 << 1 | u32::from(length >= FLAGGED_RUN);
+                (start, length as u32, holder)
+            }));
+        }
+        // Each rank's are in order already, and the stable sort merges them.
+        runs.sort_by_key(|&(start, ..)| start);
+        let mut home = Self {
+            overlaps: Vec::new(),
+            unique_points: 0,
+            shared_points: 0,
+        };
+        // The holders of the id `at`, ascending, each with the end of its run.
+        let (mut open, mut at) = (Vec::<(u32, u64)>::new(), 0);
+        for (start, length, holder) in runs.into_iter().chain([(u64::MAX, 0, 0)]) {
+            while at < start && !open.is_empty() {
+                let end = open.iter().fold(start, |end, run| end.min(run.1));
+                home.unique_points += end - at;
+                if open.len() > 1 {
+                    home.shared_points += end - at;
+                    home.overlaps.extend([at, end, open.len() as u64]);
+                    let holders = open.iter().map(|run| u64::from(run.0));
+                    home.overlaps.extend(holders);
+                }
+                open.retain(|run| run.1 > end);
+                at = end;
             }
-            among_all += ids.end - ids.start;
+            at = start;
+            let place = open.partition_point(|run| run.0 < holder);
+            open.insert(place, (holder, start + u64::from(length)));
         }
-    });
-    Ok(Meeting {
-        answers: forward(communicator, answers)?,
-        unique_points,
-        shared_points,
-    })
-}
-
-/// Every id at which a rank starts or stops being a holder, ascending.
-fn boundaries(questions: BTreeMap<Rank, Vec<u64>>) -> Vec<(u64, Rank)> {
-    let mut boundaries = Vec::new();
-    for (holder, ids) in questions {
-        boundaries.extend(ids.into_iter().map(|id| (id, holder)));
+        home
     }
-    // Each rank's are in order already, and the stable sort merges them.
-    boundaries.sort_by_key(|&(id, _)| id);
-    boundaries
-}
 
-/// Visits the ids between each two boundaries, with their holders, if they have any.
-fn for_each_overlap(boundaries: &[(u64, Rank)], mut visit: impl FnMut(Range<u64>, &[Rank])) {
-    let (mut holders, mut start) = (Vec::new(), 0);
-    for &(id, rank) in boundaries {
-        if id > start && !holders.is_empty() {
-            visit(start..id, &holders);
+    /// `among_all` is the number of shared points whose homes are lower ranks.
+    pub(super) fn answers(&self, mut among_all: u64) -> Mail {
+        let mut answers = Mail::new();
+        for overlap in records(&self.overlaps, 3) {
+            for holder in &overlap[3..] {
+                let answer = answers.entry(Rank((holder >> 1) as u32)).or_default();
+                answer.extend([overlap[0], overlap[1], among_all]);
+                answer.extend(&overlap[2..]);
+            }
+            among_all += overlap[1] - overlap[0];
         }
-        start = id;
-        match holders.binary_search(&rank) {
-            Ok(position) => drop(holders.remove(position)),
-            Err(position) => holders.insert(position, rank),
-        }
+        answers
     }
 }
 
@@ -134,21 +178,12 @@ mod tests {
 
     #[test]
     fn runs_are_cut_wherever_their_holders_change() {
-        let questions = [(0, vec![1, 6, 6, 9]), (4, vec![4, 7, 20, 21])];
-        let questions = questions.map(|(rank, ids)| (Rank(rank), ids));
-        let mut overlaps = Vec::new();
-        for_each_overlap(&boundaries(questions.into()), |ids, holders| {
-            overlaps.push((ids, holders.iter().map(|rank| rank.0).collect::<Vec<_>>()));
-        });
-        let both = vec![0, 4];
-        let expected = [
-            (1..4, vec![0]),
-            (4..6, both.clone()),
-            (6..7, both),
-            (7..9, vec![0]),
-            (20..21, vec![4]),
-        ];
-        assert_eq!(overlaps, expected);
+        let questions = [(0, vec![1, 5, 6, 3 | FLAGGED_RUN]), (4, vec![4, 3, 20, 1])];
+        let home = Home::new(questions.map(|(rank, words)| (Rank(rank), words)).into());
+        assert_eq!((home.unique_points, home.shared_points), (9, 3));
+        let answer = vec![4, 6, 10, 2, 0, 8, 6, 7, 12, 2, 1, 8];
+        let expected = [(Rank(0), answer.clone()), (Rank(4), answer)];
+        assert_eq!(home.answers(10), expected.into());
     }
 
     #[test]

@@ -1,6 +1,9 @@
 //! The library on real ranks. Each test starts itself under `mpiexec`, or under the command in
 //! `HALOCAST_TEST_LAUNCHER`, and runs all its cases in that one launch.
 
+mod flags;
+mod mistakes;
+mod reference;
 mod refusals;
 mod sums;
 mod traffic;
@@ -115,6 +118,7 @@ fn every_case(world: &mut Communicator<'_>) {
     sums::on_meshes(&ranks, &layout);
     sums::on_odd_ids(&ranks, &layout);
     sums::that_round(&ranks, &layout);
+    flags::on_random_ids(&ranks, &layout);
     traffic::of_any_sizes(&ranks, &layout);
 
     // The ways of messages over 2 GiB, and of jobs with many ranks.

@@ -1,7 +1,7 @@
 //! What one rank gets wrong is an error on all, and no rank is left waiting.
 
 use halocast_native::mpi::Session;
-use halocast_native::{Error, GatherScatter, Method, Traffic};
+use halocast_native::{Error, GatherScatter, Method, Mode, Movement, Traffic};
 use halocast_plan::choices::{Algorithm, Buffers};
 use halocast_plan::error::PlanError;
 use halocast_plan::layout::Layout;
@@ -23,13 +23,17 @@ fn bad_input_on_one_rank_fails_on_all() {
             })
         };
         let refusal = |ids: &[i64], fields, method| {
-            GatherScatter::<f64>::new(world, ids, fields, method).err()
+            GatherScatter::with_method(world, ids, method)
+                .and_then(|mut handle| {
+                    handle.prepare::<f64>(Movement::GatherScatter, Mode::Plain, fields)
+                })
+                .err()
         };
 
-        let ids = [1, if at_fault { -2 } else { 2 }];
+        let ids = [1, if at_fault { i64::MIN } else { 2 }];
         assert_eq!(
             refusal(&ids, 1, pairwise),
-            on_all(Error::NegativeId { entry: 1, id: -2 })
+            on_all(Error::IdRange { entry: 1 })
         );
         assert_eq!(
             refusal(&[1], at_fault.into(), pairwise),
@@ -88,22 +92,5 @@ fn bad_input_on_one_rank_fails_on_all() {
             too_much,
             Some(Error::OutOfMemory(_) | Error::Elsewhere(Rank(1)))
         ));
-
-        let mut gather_scatter = GatherScatter::new(world, &[1], 1, pairwise).unwrap();
-        let mut values = vec![1.0f64; 1 + usize::from(at_fault)];
-        let result = gather_scatter.apply(&mut values);
-        match at_fault {
-            true => assert_eq!(
-                result,
-                Err(Error::FieldLength {
-                    given: 2,
-                    expected: 1
-                })
-            ),
-            false => assert!(result.is_ok() && values[0].is_nan()),
-        }
-        let mut values = [1.0];
-        gather_scatter.apply(&mut values).unwrap();
-        assert_eq!(values, [3.0]);
     });
 }

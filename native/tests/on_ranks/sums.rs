@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use halocast_native::mpi::{Communicator, Reduction, Transfer};
-use halocast_native::{GatherScatter, Method, Value};
+use halocast_native::{FieldsMut, GatherScatter, Method, Value};
 use halocast_plan::boxes::BoxMesh;
 use halocast_plan::choices::Algorithm;
 use halocast_plan::layout::Layout;
@@ -32,7 +32,7 @@ fn check<T: Value + From<u16> + Into<f64>>(
     method: Method<'_>,
 ) -> (Vec<Transfer>, PointTotals) {
     let (rank, ids) = (ranks.rank().index(), &all_ids[ranks.rank().index()]);
-    let mut gather_scatter = GatherScatter::<T>::new(ranks, ids, fields as u32, method).unwrap();
+    let mut gather_scatter = GatherScatter::with_method(ranks, ids, method).unwrap();
     for round in [0, 1] {
         let input = |rank: usize, at: usize| ((at * 37 + rank * 101 + round * 59) % 509) as u16;
         let mut sums: HashMap<(i64, usize), f64> = HashMap::new();
@@ -45,7 +45,8 @@ fn check<T: Value + From<u16> + Into<f64>>(
         let mut values: Vec<T> = (0..ids.len() * fields)
             .map(|at| input(rank, at).into())
             .collect();
-        gather_scatter.apply(&mut values).unwrap();
+        let interleaved = FieldsMut::interleaved(&mut values[..], fields);
+        gather_scatter.apply(interleaved, Reduction::Sum).unwrap();
         for (at, value) in values.into_iter().enumerate() {
             let expected = match ids[at / fields] {
                 0 => input(rank, at).into(),
@@ -157,9 +158,9 @@ pub fn that_round(ranks: &Communicator<'_>, layout: &Layout) {
             grid: Some(grid),
             ..method(algorithm, layout)
         };
-        let mut gather_scatter = GatherScatter::new(ranks, &ids, 1, method).unwrap();
+        let mut gather_scatter = GatherScatter::with_method(ranks, &ids, method).unwrap();
         let mut values = terms[ranks.rank().index()];
-        gather_scatter.apply(&mut values).unwrap();
+        gather_scatter.apply(&mut values, Reduction::Sum).unwrap();
         for (point, value) in values.into_iter().enumerate() {
             let exact: i128 = terms.iter().map(|terms| terms[point] as i128).sum();
             let bound = f64::from(size * size) * 1e16 * f64::EPSILON;

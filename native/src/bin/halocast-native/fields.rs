@@ -2,7 +2,7 @@
 
 use anyhow::{Result, bail};
 use halocast_native::mpi::{Reduction, Transfer};
-use halocast_native::{Error, GatherScatter, MAX_ENTRIES, Value};
+use halocast_native::{Error, FieldsMut, GatherScatter, MAX_ENTRIES, Mode, Movement, Value};
 use halocast_plan::boxes::BoxMesh;
 use halocast_plan::mesh::{Numbering, point_entities};
 use halocast_plan::sharing::Sharing;
@@ -115,7 +115,7 @@ fn read_part(context: &Context<'_>, options: &GatherScatterOptions) -> Result<(P
 }
 
 struct Fields<'a, T> {
-    gather_scatter: GatherScatter<'a, T>,
+    gather_scatter: GatherScatter<'a>,
     values: Vec<T>,
     count: usize,
 }
@@ -127,7 +127,8 @@ impl<T: Real> Operation for Fields<'_, T> {
     }
 
     fn run(&mut self) -> Result<(), Error> {
-        self.gather_scatter.apply(&mut self.values)
+        let values = FieldsMut::interleaved(&mut self.values[..], self.count);
+        self.gather_scatter.apply(values, Reduction::Sum)
     }
 
     fn transfers(&self) -> &[Transfer] {
@@ -178,11 +179,15 @@ pub fn run<T: Real>(
 ) -> Result<(Report, Option<String>)> {
     let ranks = context.ranks;
     let points = Points::load(context, options)?;
-    let set_up = || GatherScatter::<T>::new(ranks, &points.ids, options.fields, context.method);
+    let count = options.fields as usize;
+    let set_up = || {
+        let mut handle = GatherScatter::with_method(ranks, &points.ids, context.method)?;
+        handle.prepare::<T>(Movement::GatherScatter, Mode::Plain, count)?;
+        Ok(handle)
+    };
     let (gather_scatter, setup_seconds) = timing::set_up(context, set_up)?;
     let memory = options.word() * points.ids.len() as u64 + gather_scatter.buffer_space();
     together(ranks, context.hosts.check_memory(memory))?;
-    let count = options.fields as usize;
     let values = vec![T::zeroed(); points.ids.len() * count];
     let mut fields = Fields {
         gather_scatter,

@@ -1,0 +1,227 @@
+//! Every copy of a point receives the reduction over its copies.
+
+mod operations;
+mod options;
+mod pattern;
+mod runner;
+mod trial;
+
+use std::hash::BuildHasher;
+use std::rc::Rc;
+
+use halocast_plan::boxes::Grid;
+use halocast_plan::choices::{Algorithm, Calls};
+use halocast_plan::layout::Layout;
+use halocast_plan::sharing::PointTotals;
+use halocast_plan::units::Bytes;
+use rustc_hash::FxBuildHasher;
+
+use self::operations::Pending;
+pub use self::operations::Started;
+pub use self::options::{Choice, Mode, Movement, Operation, Options};
+pub use self::pattern::Pattern;
+use self::runner::Runner;
+pub use self::trial::Trial;
+use crate::Error;
+use crate::executor::Method;
+use crate::mpi::{Communicator, Transfer};
+use crate::setup::Topology;
+
+/// The most ids on one rank. Indices into a field have 32 bits, which halves their memory traffic.
+pub const MAX_ENTRIES: u64 = u32::MAX as u64 - 1;
+
+/// A gather-scatter, set up once and applied many times, to fields of any [`Value`](crate::Value).
+///
+/// Setting up, every operation and dropping are collective: all ranks make the same calls in the same
+/// order, with the same type, reduction, mode and number of fields.
+///
+/// # Errors in operations
+///
+/// A rank whose arrays have the wrong length gets an error, writes nothing, and still takes part, so
+/// no rank waits for ever. The others get [`Error::Elsewhere`] from every operation until one of that
+/// kind has succeeded, from every operation on integers, and always with
+/// [`Options::check_every_call`]. Otherwise telling them would cost each operation an allreduce: they
+/// get NaN at each point to which that rank's wrong array contributes, and the error from [`Self::check`].
+pub struct GatherScatter<'a> {
+    communicator: &'a Communicator<'a>,
+    topology: Topology,
+    layout: Layout,
+    grid: Option<Grid>,
+    unique: bool,
+    check_every_call: bool,
+    algorithm: Algorithm,
+    calls: Calls,
+    trials: Vec<Trial>,
+    patterns: Vec<Rc<Pattern>>,
+    runners: Vec<Runner<'a>>,
+    /// The runner that was last prepared or used.
+    current: usize,
+    pending: Option<Pending>,
+    /// The first error that the other ranks have not heard of.
+    unreported: Option<Error>,
+}
+
+impl<'a> GatherScatter<'a> {
+    /// Sets up from the id of each of this rank's entries, of which there may be none.
+    ///
+    /// Entries whose ids have the same magnitude, on any ranks, are copies of one point. Id 0 leaves an
+    /// entry alone, and a negative id flags it: see [`Mode`]. This fails on all ranks or on none.
+    pub fn new(
+        communicator: &'a Communicator<'a>,
+        ids: &[i64],
+        options: Options,
+    ) -> Result<Self, Error> {
+        let Options {
+            choice,
+            unique,
+            check_every_call,
+            layout,
+            grid,
+        } = options;
+        let settings = (choice, unique, check_every_call, layout.is_some());
+        if !communicator.all_equal(FxBuildHasher.hash_one(settings) as u32)? {
+            return Err(Error::Disagreement);
+        }
+        let mut handle = Self {
+            communicator,
+            topology: Topology::discover(communicator, ids)?,
+            layout: layout.map_or_else(|| communicator.layout_of_hosts(), Ok)?,
+            grid,
+            unique,
+            check_every_call,
+            algorithm: Algorithm::default(),
+            calls: Calls::default(),
+            trials: Vec::new(),
+            patterns: Vec::new(),
+            runners: Vec::new(),
+            current: 0,
+            pending: None,
+            unreported: None,
+        };
+        match choice {
+            Choice::Named(algorithm, calls) => handle.set_method(algorithm, calls)?,
+            Choice::Trial {
+                allow_differing_copies,
+            } => handle.choose_by_trial(allow_differing_copies)?,
+        }
+        Ok(handle)
+    }
+
+    /// [`Self::new`] with a named method, whose buffers must be the host's.
+    pub fn with_method(
+        communicator: &'a Communicator<'a>,
+        ids: &[i64],
+        method: Method<'_>,
+    ) -> Result<Self, Error> {
+        let buffers = method.choices.buffers;
+        communicator.agree(match buffers.on_gpu() {
+            true => Err(Error::Buffers(buffers)),
+            false => Ok(()),
+        })?;
+        let options = Options {
+            choice: Choice::Named(method.choices.algorithm, method.choices.calls),
+            layout: Some(method.layout.clone()),
+            grid: method.grid,
+            ..Options::default()
+        };
+        Self::new(communicator, ids, options)
+    }
+
+    /// Changes the algorithm and the calls, without finding the shared points again. If they cannot be
+    /// set up, it fails on all ranks and keeps the old ones.
+    pub fn set_method(&mut self, algorithm: Algorithm, calls: Calls) -> Result<(), Error> {
+        self.require_idle()?;
+        let pattern = self.pattern(Movement::GatherScatter, Mode::Plain)?;
+        let routing = self.routing(&pattern, algorithm)?;
+        let (doubles, shared) = (crate::mpi::NumberType::F64, self.totals().shared_points);
+        self.runners = vec![Runner::new(pattern, routing, calls, (doubles, 1), shared)?];
+        (self.algorithm, self.calls, self.current) = (algorithm, calls, 0);
+        Ok(())
+    }
+
+    /// Returns on all ranks an error that some rank has had to itself since the last check.
+    pub fn check(&mut self) -> Result<(), Error> {
+        let own = self.unreported.take().map_or(Ok(()), Err);
+        self.communicator.agree(own)
+    }
+
+    /// The algorithm and the calls in use.
+    pub fn method(&self) -> (Algorithm, Calls) {
+        (self.algorithm, self.calls)
+    }
+
+    /// What the set-up's trial measured. It is empty for a named method.
+    pub fn trials(&self) -> &[Trial] {
+        &self.trials
+    }
+
+    /// The ranks.
+    pub fn communicator(&self) -> &'a Communicator<'a> {
+        self.communicator
+    }
+
+    /// The node of each rank.
+    pub fn layout(&self) -> &Layout {
+        &self.layout
+    }
+
+    /// The number of this rank's ids.
+    pub fn entries(&self) -> usize {
+        self.topology.entries
+    }
+
+    /// For each point that this rank owns, in the order of the compact vector, its first unflagged
+    /// entry. These ascend. The ranks with an unflagged copy take turns by id, as in `gs_unique`.
+    pub fn owned_entries(&self) -> &[u32] {
+        self.topology.owned_entries()
+    }
+
+    /// The entries that `start` may read, because another rank holds their points too. They are unordered.
+    pub fn halo_entries(&self) -> &[u32] {
+        self.topology.halo.entries()
+    }
+
+    /// The points of all ranks, as the set-up counted them.
+    pub fn totals(&self) -> PointTotals {
+        self.topology.totals
+    }
+
+    /// Whether all copies of a point are sure to end with the same bits. If not, they agree to rounding.
+    pub fn promises_identical_copies(&self) -> bool {
+        promises_identical_copies(self.algorithm, self.communicator.size())
+    }
+
+    /// The memory that this rank's messages take in the operation last prepared or run.
+    pub fn buffer_space(&self) -> Bytes {
+        self.runners[self.current].executor.buffer_space()
+    }
+
+    /// What this rank hands to MPI in the operation last prepared or run, in order.
+    pub fn transfers(&self) -> &[Transfer] {
+        self.runners[self.current].executor.transfers()
+    }
+}
+
+impl Drop for GatherScatter<'_> {
+    fn drop(&mut self) {
+        self.abandon();
+    }
+}
+
+fn promises_identical_copies(algorithm: Algorithm, ranks: u32) -> bool {
+    match algorithm {
+        Algorithm::Pairwise | Algorithm::ByAxis | Algorithm::NodeAware => true,
+        Algorithm::CrystalRouter => ranks.is_power_of_two(),
+        Algorithm::Allreduce => false,
+    }
+}
+
+/// Flags all copies of each point but its owner's, as gslib's `gs_unique` does. Collective.
+pub fn make_unique(communicator: &Communicator<'_>, ids: &mut [i64]) -> Result<(), Error> {
+    let topology = Topology::discover(communicator, ids)?;
+    ids.iter_mut().for_each(|id| *id = -id.abs());
+    for &entry in topology.owned_entries() {
+        ids[entry as usize] *= -1;
+    }
+    Ok(())
+}

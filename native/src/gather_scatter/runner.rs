@@ -1,0 +1,150 @@
+//! One kind of operation on the host, for one type and number of fields.
+
+use std::rc::Rc;
+
+use halocast_plan::choices::{Buffers, Calls};
+use halocast_plan::work::{Local, Pass};
+
+use super::Pattern;
+use crate::executor::{Executor, Routing};
+use crate::fields::{Fields, FieldsMut};
+use crate::kernels::Moves;
+use crate::mpi::{Combination, NumberType, Reduction};
+use crate::setup::Stretch;
+use crate::{Error, Value};
+
+/// A pattern's passes over the fields.
+pub(super) struct Kernels {
+    interior: Moves,
+    gather: Moves,
+    scatter: Moves,
+}
+
+impl Kernels {
+    fn new(pattern: &Pattern) -> Self {
+        let (sources, targets) = (&pattern.sources, &pattern.targets);
+        let interior = [Some(&*sources.interior), Some(&*targets.interior)];
+        Self {
+            interior: Moves::new(sources.interior.len(), interior),
+            gather: Moves::new(sources.halo.len(), [Some(&sources.halo), None]),
+            scatter: Moves::new(targets.halo.len(), [None, Some(&targets.halo)]),
+        }
+    }
+}
+
+impl Pattern {
+    fn kernels(&self) -> &Kernels {
+        self.kernels.get_or_init(|| Kernels::new(self))
+    }
+}
+
+pub(super) struct Runner<'a> {
+    pub(super) pattern: Rc<Pattern>,
+    pub(super) number: NumberType,
+    pub(super) fields: usize,
+    pub(super) routing: Routing<'a>,
+    pub(super) executor: Executor<'a>,
+    /// Whether an operation has succeeded on all ranks.
+    pub(super) proven: bool,
+    /// The points of all ranks that an allreduce carries.
+    shared_points: usize,
+}
+
+impl<'a> Runner<'a> {
+    pub(super) fn new(
+        pattern: Rc<Pattern>,
+        routing: Routing<'a>,
+        calls: Calls,
+        (number, fields): (NumberType, usize),
+        shared_points: u64,
+    ) -> Result<Self, Error> {
+        let word = number.size().saturating_mul(fields);
+        let executor = Executor::on_host(&routing, calls, Buffers::Host, word)?;
+        pattern.kernels();
+        Ok(Self {
+            pattern,
+            number,
+            fields,
+            routing,
+            executor,
+            proven: false,
+            shared_points: shared_points as usize,
+        })
+    }
+
+    /// Gathers the halo and posts the first hop. Without `from` it contributes NaN, if the type has it.
+    pub(super) fn start<T: Value>(
+        &mut self,
+        from: Option<&Fields<'_, T>>,
+        reduction: Reduction,
+    ) -> Result<(), Error> {
+        let (pattern, fields) = (&*self.pattern, self.fields);
+        let vector = self.routing.program.words * fields;
+        let combination = Combination::of::<T>(reduction);
+        self.executor.start(combination, |local, work| {
+            let work: &mut [T] = bytemuck::cast_slice_mut(work);
+            match (local, from) {
+                (Local::Host(Pass::Gather), Some(_)) => {
+                    let halo = &mut FieldsMut::interleaved(work, fields);
+                    pattern.kernels().gather.run(from, halo, reduction);
+                }
+                (Local::Host(Pass::Gather), None) => {
+                    let halo = &mut work[..pattern.sources.halo.len() * fields];
+                    halo.fill(T::NOT_A_NUMBER.unwrap_or(T::zeroed()));
+                }
+                (Local::Host(Pass::Spread), _) => {
+                    work[vector..][..self.shared_points * fields].fill(T::identity(reduction));
+                    for [halo, all, length] in in_values(&pattern.sources.stretches, fields) {
+                        work.copy_within(halo..halo + length, vector + all);
+                    }
+                }
+                _ => {}
+            }
+            Ok(())
+        })
+    }
+
+    /// Makes the interior pass, ends the exchange and scatters the halo. Without `from` it works in place.
+    pub(super) fn finish<T: Value>(
+        &mut self,
+        from: Option<&Fields<'_, T>>,
+        to: &mut FieldsMut<'_, T>,
+        reduction: Reduction,
+    ) -> Result<(), Error> {
+        let (pattern, fields) = (&*self.pattern, self.fields);
+        let kernels = pattern.kernels();
+        kernels.interior.run(from, to, reduction);
+        let mut results = Pattern::results(&self.routing) * fields;
+        let vector = self.routing.program.words * fields;
+        self.executor.finish(|local, work| {
+            let work: &mut [T] = bytemuck::cast_slice_mut(work);
+            match local {
+                // The terms have been summed, so their vector is free to hold the halo.
+                Local::Host(Pass::Collect) => {
+                    let sums = vector + self.shared_points * fields;
+                    for [halo, all, length] in in_values(&pattern.targets.stretches, fields) {
+                        work.copy_within(sums + all..sums + all + length, vector + halo);
+                    }
+                    results = vector;
+                }
+                Local::Host(Pass::Scatter) => {
+                    let halo = Fields::interleaved(&work[results..], fields);
+                    kernels.scatter.run(Some(&halo), to, reduction);
+                }
+                _ => {}
+            }
+            Ok(())
+        })
+    }
+
+    /// Ends the exchange, for the sake of the other ranks, and writes no field.
+    pub(super) fn abandon(&mut self) -> Result<(), Error> {
+        self.executor.finish(|_, _| Ok(()))
+    }
+}
+
+fn in_values(stretches: &[Stretch], fields: usize) -> impl Iterator<Item = [usize; 3]> {
+    let words = |stretch: &Stretch| [stretch.in_halo, stretch.among_all, stretch.points];
+    let stretches = stretches.iter().map(words);
+    stretches.map(move |words| words.map(|words| words * fields))
+}

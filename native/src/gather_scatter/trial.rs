@@ -1,0 +1,100 @@
+//! Chooses an algorithm and calls by timing them.
+
+use std::time::Instant;
+
+use clap::ValueEnum;
+use halocast_plan::choices::{Algorithm, Buffers, Calls, Choices};
+use halocast_plan::units::Seconds;
+
+use super::{GatherScatter, promises_identical_copies};
+use crate::Error;
+use crate::mpi::Reduction;
+use crate::setup::zeroed;
+
+/// The first operations make connections and touch pages.
+const WARM_UPS: u32 = 2;
+
+/// Each round times a few operations in a row, and the best round counts.
+const ROUNDS: usize = 4;
+const OPERATIONS_PER_ROUND: u32 = 3;
+
+/// As in gslib, an allreduce is not tried with this many shared points or more.
+const ALLREDUCE_POINTS: u64 = 100_000;
+
+/// One row of a trial.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Trial {
+    /// The algorithm.
+    pub algorithm: Algorithm,
+    /// The calls.
+    pub calls: Calls,
+    /// The slowest rank's time for one gather-scatter, or why these could not be set up.
+    pub seconds: Result<Seconds, Error>,
+}
+
+impl GatherScatter<'_> {
+    /// The algorithms and calls that a trial with these buffers takes in. They are the same on all ranks.
+    pub fn candidates(&self, buffers: Buffers, allow_differing_copies: bool) -> Vec<Choices> {
+        let (ranks, nodes) = (self.communicator.size(), self.layout.nodes());
+        let worthwhile = |algorithm: &&Algorithm| match algorithm {
+            Algorithm::ByAxis => self.grid.is_some(),
+            Algorithm::NodeAware => 1 < nodes && nodes < ranks,
+            Algorithm::Allreduce => self.topology.totals.shared_points < ALLREDUCE_POINTS,
+            _ => true,
+        };
+        let mut candidates = Vec::new();
+        for &algorithm in Algorithm::value_variants().iter().filter(worthwhile) {
+            if allow_differing_copies || promises_identical_copies(algorithm, ranks) {
+                candidates.extend(Calls::value_variants().iter().map(|&calls| Choices {
+                    algorithm,
+                    calls,
+                    buffers,
+                }));
+            }
+        }
+        candidates.retain(|choices| choices.check().is_ok());
+        // One rank exchanges nothing.
+        candidates.truncate(if ranks == 1 { 1 } else { usize::MAX });
+        candidates
+    }
+
+    pub(super) fn choose_by_trial(&mut self, allow_differing_copies: bool) -> Result<(), Error> {
+        let mut values = self.communicator.agree(zeroed(self.topology.entries))?;
+        let mut best = (f64::INFINITY, self.algorithm, self.calls);
+        for choices in self.candidates(Buffers::Host, allow_differing_copies) {
+            let (algorithm, calls) = (choices.algorithm, choices.calls);
+            let seconds = match self.set_method(algorithm, calls) {
+                Ok(()) => Ok(self.time(&mut values)?),
+                Err(error) => Err(error),
+            };
+            if let Ok(Seconds(seconds)) = seconds
+                && seconds < best.0
+            {
+                best = (seconds, algorithm, calls);
+            }
+            self.trials.push(Trial {
+                algorithm,
+                calls,
+                seconds,
+            });
+        }
+        self.set_method(best.1, best.2)
+    }
+
+    fn time(&mut self, values: &mut [f64]) -> Result<Seconds, Error> {
+        for _ in 0..WARM_UPS {
+            self.apply(&mut *values, Reduction::Sum)?;
+        }
+        let mut rounds = [0.0; ROUNDS];
+        for seconds in &mut rounds {
+            self.communicator.barrier()?;
+            let start = Instant::now();
+            for _ in 0..OPERATIONS_PER_ROUND {
+                self.apply(&mut *values, Reduction::Sum)?;
+            }
+            *seconds = start.elapsed().as_secs_f64() / f64::from(OPERATIONS_PER_ROUND);
+        }
+        let slowest = self.communicator.reduce(Reduction::Maximum, rounds)?;
+        Ok(Seconds(slowest.into_iter().fold(f64::INFINITY, f64::min)))
+    }
+}
