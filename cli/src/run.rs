@@ -56,6 +56,7 @@ pub fn run(mut job: Job, options: &RunOptions, json: bool) -> Result<Ending> {
         None => Launcher::find(&native.description)?,
     };
     let mut case = Case::load(&job)?;
+    case.choices.check()?;
     if options.launcher.is_none() {
         resources::check_room(case.layout.ranks())?;
     }

@@ -1,6 +1,6 @@
 //! Why a set-up or an operation failed.
 
-use halocast_plan::choices::Buffers;
+use halocast_plan::choices::{Buffers, Calls};
 use halocast_plan::error::PlanError;
 use halocast_plan::units::{Bytes, Rank};
 
@@ -20,6 +20,22 @@ pub enum Error {
     NotStarted,
     #[error("rank {0} failed, and has the cause")]
     Elsewhere(Rank),
+    #[error("{calls} cannot be set up on rank {rank}: {cause}")]
+    Calls {
+        calls: Calls,
+        rank: Rank,
+        cause: String,
+    },
+    #[error(
+        "{0}; use other calls, or enable the MPI library's one-sided support for this network \
+         (with Open MPI 4 over TCP: --mca osc sm,pt2pt)"
+    )]
+    Window(Box<Error>),
+    #[error(
+        "the windows on its host need {needed}, but /dev/shm has {free} free; \
+         enlarge it, or use other calls"
+    )]
+    SharedMemoryFull { needed: Bytes, free: Bytes },
     #[error(transparent)]
     Plan(#[from] PlanError),
     #[error("the layout has {layout} ranks, but the communicator has {communicator}")]

@@ -52,7 +52,7 @@ impl<'a> Executor<'a> {
         if buffers == Buffers::Device {
             return Err(Error::Buffers(buffers));
         }
-        let channel = Channel::on_host(&wiring, calls)?;
+        let channel = Channel::on_host(&wiring)?;
         Ok(Self::new(routing, schedule, channel))
     }
 
@@ -68,7 +68,7 @@ impl<'a> Executor<'a> {
     ) -> Result<Self, Error> {
         let (schedule, wiring) = Schedule::new(routing, calls, Buffers::Device, word)?;
         let array = routing.communicator.agree(allocate(wiring.bytes))?;
-        let channel = Channel::on_device(&wiring, calls, array, nccl)?;
+        let channel = Channel::on_device(&wiring, array, nccl)?;
         Ok(Self::new(routing, schedule, channel))
     }
 
@@ -125,7 +125,7 @@ impl<'a> Executor<'a> {
         self.finish(local)
     }
 
-    /// The part of [`Self::run`] that waits for no other rank: up to the first hop's posts.
+    /// [`Self::run`] up to the first hop's posts. Only `rma` may wait here, for its peers to start.
     #[inline]
     pub fn start(
         &mut self,

@@ -68,6 +68,7 @@ impl Schedule {
         }
         let mut wiring = Wiring {
             communicator,
+            calls: choices.calls,
             node: routing.node,
             hops: Vec::new(),
             bytes: scaled(program.words as u64)?.0 as usize,

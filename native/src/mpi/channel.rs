@@ -19,23 +19,22 @@ pub(crate) struct Channel<'a> {
 }
 
 impl<'a> Channel<'a> {
-    /// Allocates the array in the way that suits `calls`.
-    pub(crate) fn on_host(wiring: &Wiring<'a>, calls: Calls) -> Result<Self, Error> {
-        let (transport, array) = transport::on_host(wiring, calls)?;
+    /// Allocates the array in the way that suits the calls.
+    pub(crate) fn on_host(wiring: &Wiring<'a>) -> Result<Self, Error> {
+        let (transport, array) = transport::on_host(wiring)?;
         Ok(Self::new(wiring, transport, array))
     }
 
     /// Uses the caller's array. `nccl` makes the transport for [`Calls::Nccl`].
     pub(crate) fn on_device(
         wiring: &Wiring<'a>,
-        calls: Calls,
         array: WorkArray<'a>,
         nccl: impl FnOnce(&Wiring<'a>, &WorkArray<'a>) -> Result<Box<dyn Transport + 'a>, Error>,
     ) -> Result<Self, Error> {
         assert!(wiring.bytes <= array.bytes, "messages lie in their array");
-        let transport = match calls {
+        let transport = match wiring.calls {
             Calls::Nccl => wiring.communicator.agree(nccl(wiring, &array))?,
-            _ => transport::on_array(wiring, calls, &array)?,
+            _ => transport::on_array(wiring, &array)?,
         };
         Ok(Self::new(wiring, transport, array))
     }

@@ -85,10 +85,15 @@ impl Communicator<'_> {
 
     /// The same processes, each with the rank that it asks for. The wishes must be a permutation.
     pub fn reordered(&self, rank: Rank) -> Result<Self, Error> {
+        self.split(0, rank)
+    }
+
+    /// The processes that give the same `group`, in the order of their `rank`.
+    pub(super) fn split(&self, group: u32, rank: Rank) -> Result<Self, Error> {
         // SAFETY: the result is a new handle, in the same session.
         unsafe {
-            let mut handle = ffi::RSMPI_COMM_NULL;
-            call!(MPI_Comm_split(self.handle, 0, rank.0 as c_int, &mut handle))?;
+            let (group, key, mut handle) = (group as c_int, rank.0 as c_int, ffi::RSMPI_COMM_NULL);
+            call!(MPI_Comm_split(self.handle, group, key, &mut handle))?;
             Self::adopt(handle, self.limits)
         }
     }
@@ -193,6 +198,20 @@ impl Communicator<'_> {
         let both = [value, !value].map(u64::from);
         let [largest, complement] = self.reduce(Reduction::Maximum, both)?;
         Ok(largest as u32 == !(complement as u32))
+    }
+
+    /// The lowest rank that has a `failure`, with its message.
+    pub fn first_failure(&self, failure: Option<&Error>) -> Result<Option<(Rank, String)>, Error> {
+        let Some(rank) = self.first_where(failure.is_some())? else {
+            return Ok(None);
+        };
+        let own = failure.filter(|_| rank == self.rank);
+        let mut own = own.map(Error::to_string).unwrap_or_default().into_bytes();
+        let [length] = self.reduce(Reduction::Sum, [own.len() as u64])?;
+        own.resize(length as usize, 0);
+        let mut text = own.clone();
+        self.reduce_into(Reduction::Sum, &own, &mut text)?;
+        Ok(Some((rank, String::from_utf8_lossy(&text).into_owned())))
     }
 
     /// Fails on every rank if `result` is an error on any.

@@ -5,8 +5,8 @@ use halocast_plan::units::Bytes;
 
 use crate::Error;
 
-/// An array on the heap has pages of this size to itself, so that a GPU driver can pin them.
-const PAGE: usize = 4096;
+/// An array on the host has pages of this size to itself, so that a GPU driver can pin them.
+pub(super) const PAGE: usize = 4096;
 
 /// Anything that frees memory when dropped.
 trait Owner {}

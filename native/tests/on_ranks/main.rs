@@ -1,6 +1,7 @@
 //! The library on real ranks. Each test starts itself under `mpiexec`, or under the command in
 //! `HALOCAST_TEST_LAUNCHER`, and runs all its cases in that one launch.
 
+mod calls;
 mod flags;
 mod mistakes;
 mod reference;
@@ -119,7 +120,6 @@ fn every_case(world: &mut Communicator<'_>) {
     sums::on_odd_ids(&ranks, &layout);
     sums::that_round(&ranks, &layout);
     flags::on_random_ids(&ranks, &layout);
-    traffic::of_any_sizes(&ranks, &layout);
 
     // The ways of messages over 2 GiB, and of jobs with many ranks.
     ranks.set_limits(Limits {
@@ -127,7 +127,6 @@ fn every_case(world: &mut Communicator<'_>) {
         fan_out: 3,
     });
     sums::on_odd_ids(&ranks, &layout);
-    traffic::of_any_sizes(&ranks, &layout);
 }
 
 macro_rules! on_each {

@@ -88,9 +88,6 @@ fn bad_input_on_one_rank_fails_on_all() {
             on_all(Error::Receiver(Rank(0)))
         );
         let too_much = refusal(&[(Rank(2), Bytes(1 << 55))]);
-        assert!(matches!(
-            too_much,
-            Some(Error::OutOfMemory(_) | Error::Elsewhere(Rank(1)))
-        ));
+        assert!(too_much.unwrap().to_string().contains("no memory for"));
     });
 }

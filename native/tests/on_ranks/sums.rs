@@ -25,7 +25,7 @@ fn without_by_axis() -> impl Iterator<Item = Algorithm> {
 }
 
 /// Checks every value of two operations on different data, given the ids of each rank.
-fn check<T: Value + From<u16> + Into<f64>>(
+pub fn check<T: Value + From<u16> + Into<f64>>(
     ranks: &Communicator<'_>,
     all_ids: &[Vec<i64>],
     fields: usize,

@@ -2,7 +2,7 @@
 
 use halocast_native::mpi::{Communicator, Transfer};
 use halocast_native::{Method, Traffic};
-use halocast_plan::choices::Algorithm;
+use halocast_plan::choices::{Algorithm, Calls};
 use halocast_plan::layout::Layout;
 use halocast_plan::traffic::Message;
 use halocast_plan::units::{Bytes, Rank};
@@ -10,9 +10,10 @@ use halocast_plan::workload::Workload;
 use rand::{RngExt, SeedableRng};
 use rand_chacha::ChaCha8Rng;
 
-use crate::{method, on_ranks, simulated};
+use crate::calls::method;
+use crate::{on_ranks, simulated};
 
-pub fn of_any_sizes(ranks: &Communicator<'_>, layout: &Layout) {
+pub fn of_any_sizes(ranks: &Communicator<'_>, layout: &Layout, calls: Calls) {
     let (rank, size) = (ranks.rank(), ranks.size());
     let mut random = ChaCha8Rng::seed_from_u64(4);
     let mut messages = Vec::new();
@@ -31,7 +32,7 @@ pub fn of_any_sizes(ranks: &Communicator<'_>, layout: &Layout) {
         Algorithm::CrystalRouter,
         Algorithm::NodeAware,
     ] {
-        let method = method(algorithm, layout);
+        let method = method(algorithm, calls, layout);
         let mut traffic = Traffic::new(ranks, &sends, method).unwrap();
         for round in [0, 1] {
             let contents = |from: Rank, to: Rank, length: usize| -> Vec<u8> {
@@ -53,7 +54,10 @@ pub fn of_any_sizes(ranks: &Communicator<'_>, layout: &Layout) {
                 .read()
                 .unwrap()
                 .map(|(from, message)| (from, message.to_vec()));
-            assert!(arrived.eq(expected), "{algorithm} on rank {rank}");
+            assert!(
+                arrived.eq(expected),
+                "{algorithm} with {calls} on rank {rank}"
+            );
         }
         assert_eq!(
             traffic.transfers(),

@@ -1,11 +1,29 @@
 //! The calls that carry one hop's messages, one file each.
 
+mod alltoallv;
+mod neighbor;
+mod persistent;
+mod rma;
 mod send_recv;
+mod shared_memory;
+mod sides;
+mod window;
 
+use std::ffi::c_int;
 use std::ops::Range;
+use std::rc::Rc;
 
-use halocast_plan::choices::Calls;
+use halocast_plan::choices::{Buffers, Calls};
+use halocast_plan::error::PlanError;
 use halocast_plan::units::{Bytes, Node, Rank};
+
+use alltoallv::Alltoallv;
+use neighbor::Neighbor;
+use persistent::Persistent;
+use rma::Rma;
+use send_recv::SendRecv;
+use shared_memory::SharedMemory;
+use window::Window;
 
 use super::{Communicator, WorkArray};
 use crate::Error;
@@ -35,6 +53,8 @@ pub struct HopMessages {
 pub struct Wiring<'a> {
     /// The ranks.
     pub communicator: &'a Communicator<'a>,
+    /// The calls that are asked for.
+    pub calls: Calls,
     /// This rank's node in the layout.
     pub node: Node,
     /// The hops, of which all ranks have equally many.
@@ -55,29 +75,70 @@ pub trait Transport {
     fn wait(&mut self, hop: usize) -> Result<(), Error>;
 }
 
+impl Wiring<'_> {
+    /// Fails on every rank, with the same cause, if `result` is an error on any.
+    fn agree<T>(&self, result: Result<T, Error>) -> Result<T, Error> {
+        match self.communicator.first_failure(result.as_ref().err())? {
+            None => result,
+            Some((rank, cause)) => Err(Error::Calls {
+                calls: self.calls,
+                rank,
+                cause,
+            }),
+        }
+    }
+}
+
 /// Makes a transport and its array, or fails on all ranks.
 pub(super) fn on_host<'a>(
     wiring: &Wiring<'a>,
-    calls: Calls,
 ) -> Result<(Box<dyn Transport + 'a>, WorkArray<'a>), Error> {
-    let array = wiring
-        .communicator
-        .agree(WorkArray::on_heap(wiring.bytes))?;
-    Ok((on_array(wiring, calls, &array)?, array))
+    match wiring.calls {
+        // Memory that MPI has allocated can be registered with the NIC and mapped by other ranks.
+        Calls::Rma if !wiring.hops.is_empty() => {
+            let (window, array) = Window::allocate(wiring, None, 0)?;
+            Ok((Box::new(Rma::new(wiring, window, &array)?), array))
+        }
+        Calls::SharedMemory if !wiring.hops.is_empty() => {
+            let (transport, array) = SharedMemory::new(wiring)?;
+            Ok((Box::new(transport), array))
+        }
+        _ => {
+            let array = wiring.agree(WorkArray::on_heap(wiring.bytes))?;
+            Ok((on_array(wiring, &array)?, array))
+        }
+    }
 }
 
 /// Makes a transport for an array that exists, or fails on all ranks.
 pub(super) fn on_array<'a>(
     wiring: &Wiring<'a>,
-    calls: Calls,
     array: &WorkArray<'a>,
 ) -> Result<Box<dyn Transport + 'a>, Error> {
-    if calls != Calls::SendRecv {
-        return Err(Error::Mpi {
-            call: "the set-up",
-            reason: format!("{calls} is not built yet"),
-        });
-    }
-    let transport = send_recv::SendRecv::new(wiring.communicator, &wiring.hops, array);
-    Ok(Box::new(wiring.communicator.agree(transport)?))
+    // One rank alone needs no window, which some libraries cannot make for it.
+    let calls = if wiring.hops.is_empty() {
+        Calls::SendRecv
+    } else {
+        wiring.calls
+    };
+    Ok(match calls {
+        Calls::SendRecv => {
+            Box::new(wiring.agree(SendRecv::new(wiring.communicator, &wiring.hops, array))?)
+        }
+        Calls::Persistent => Box::new(wiring.agree(Persistent::new(wiring, array))?),
+        Calls::Neighbor => Box::new(Neighbor::new(wiring, array)?),
+        Calls::Alltoallv => Box::new(Alltoallv::new(wiring, array)?),
+        Calls::Rma => Box::new(Rma::new(
+            wiring,
+            Rc::new(Window::over(wiring, array)?),
+            array,
+        )?),
+        Calls::SharedMemory => return Err(PlanError::SharedMemoryNeedsHost.into()),
+        Calls::Nccl => return Err(PlanError::NcclNeedsDevice(Buffers::Host).into()),
+    })
+}
+
+/// The ranks at the other ends, as MPI takes them.
+fn peers(messages: &[(Rank, Range<usize>)]) -> Vec<c_int> {
+    messages.iter().map(|(peer, _)| peer.0 as c_int).collect()
 }

@@ -59,6 +59,8 @@ macro_rules! post {
     }};
 }
 
+pub(super) use post;
+
 pub(super) fn null_requests(count: usize) -> Vec<ffi::MPI_Request> {
     // SAFETY: the static is a constant.
     vec![unsafe { ffi::RSMPI_REQUEST_NULL }; count]
@@ -66,6 +68,9 @@ pub(super) fn null_requests(count: usize) -> Vec<ffi::MPI_Request> {
 
 #[inline]
 pub(super) fn wait_for_all(requests: &mut [ffi::MPI_Request]) -> Result<(), Error> {
+    if requests.is_empty() {
+        return Ok(());
+    }
     let (count, first) = (requests.len() as c_int, requests.as_mut_ptr());
     // SAFETY: `first` points to `count` requests.
     unsafe { call!(MPI_Waitall(count, first, ffi::RSMPI_STATUSES_IGNORE)) }
