@@ -6,7 +6,7 @@ use std::sync::Arc;
 use anyhow::{Context, Result, ensure};
 use halocast_models::Machine;
 use halocast_plan::boxes::BoxMesh;
-use halocast_plan::choices::{Buffers, Choices, Placement};
+use halocast_plan::choices::{Buffers, Calls, Choices, Placement};
 use halocast_plan::error::PlanError;
 use halocast_plan::layout::Layout;
 use halocast_plan::mesh::{Mesh, MeshSharing, Partition, partition};
@@ -15,7 +15,7 @@ use halocast_plan::workload::Workload;
 use halocast_sim::placement::place;
 use halocast_sim::site::Site;
 use halocast_traces::job::{
-    GatherScatterOptions, Job, PlacementOption, TrafficOptions, WorkloadOptions,
+    GatherScatterOptions, Job, JobOptions, PlacementOption, TrafficOptions, WorkloadOptions,
 };
 use halocast_traces::{matrix_market, mesh, slots};
 
@@ -59,10 +59,10 @@ impl Case {
     pub fn load(job: &Job) -> Result<Self> {
         let options = &job.options;
         let machine = Machine::load(options.machine.as_deref().unwrap_or(DEFAULT_MACHINE))?;
-        let usual_buffers = if machine.gpu.is_some() {
-            Buffers::Device
-        } else {
-            Buffers::Host
+        let usual_buffers = match (&machine.gpu, options.calls) {
+            (None, _) => Buffers::Host,
+            (Some(_), Some(Calls::SharedMemory)) => Buffers::Staged,
+            (Some(_), _) => Buffers::Device,
         };
         let choices = Choices {
             algorithm: options.algorithm.unwrap_or_default(),
@@ -99,7 +99,10 @@ impl Case {
             .clone()
             .unwrap_or(PlacementOption::Rule(Placement::Block));
         let layout = match &placement {
-            PlacementOption::Rule(rule) => place(*rule, &block, &workload, &machine, options.seed)?,
+            PlacementOption::Rule(rule) => {
+                let site = site(options, &machine, &block)?;
+                place(*rule, &site, &block, &workload, choices, options.seed)?
+            }
             PlacementOption::File(path) => read_placement(path, &block)?,
         };
         Ok(Self {
@@ -114,6 +117,16 @@ impl Case {
             placement: placement.to_string(),
         })
     }
+}
+
+/// The nodes of `machine` that a job gets.
+pub fn site<'a>(options: &JobOptions, machine: &'a Machine, block: &Layout) -> Result<Site<'a>> {
+    Ok(Site::new(
+        machine,
+        block,
+        options.allocation.unwrap_or_default(),
+        options.seed,
+    )?)
 }
 
 fn read_placement(path: &Path, block: &Layout) -> Result<Layout> {

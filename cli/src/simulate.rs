@@ -4,10 +4,9 @@ use anyhow::Result;
 use halocast_plan::plan::Plan;
 use halocast_sim::advice::{self, Search};
 use halocast_sim::prediction;
-use halocast_sim::site::Site;
 use halocast_traces::job::Job;
 
-use crate::case::Case;
+use crate::case::{Case, site};
 use crate::report;
 
 fn load(job: &Job) -> Result<Case> {
@@ -18,23 +17,13 @@ fn load(job: &Job) -> Result<Case> {
     })
 }
 
-fn site<'a>(job: &Job, case: &'a Case) -> Result<Site<'a>> {
-    let allocation = job.options.allocation.unwrap_or_default();
-    Ok(Site::new(
-        &case.machine,
-        &case.block,
-        allocation,
-        job.options.seed,
-    )?)
-}
-
 /// The report of `halocast predict`.
 pub fn predict(job: &Job, json: bool) -> Result<String> {
     let case = load(job)?;
     let plan = Plan::new(&case.workload, case.choices, &case.layout)?;
     let engine = job.options.engine.unwrap_or_default();
     let prediction = prediction::predict(
-        &site(job, &case)?,
+        &site(&job.options, &case.machine, &case.block)?,
         &case.layout,
         &case.workload,
         &plan,
@@ -46,7 +35,7 @@ pub fn predict(job: &Job, json: bool) -> Result<String> {
 /// The report of `halocast advise`.
 pub fn advise(job: &Job, json: bool) -> Result<String> {
     let (case, options) = (load(job)?, &job.options);
-    let site = site(job, &case)?;
+    let site = site(&job.options, &case.machine, &case.block)?;
     let all = Search::everything(&site, &case.block, &case.workload)?;
     let placement = options
         .placement

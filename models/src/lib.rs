@@ -2,6 +2,7 @@
 //!
 //! A [`Machine`] is a description. [`Machine::network`] turns its fabric into links and routes.
 
+mod calls;
 mod costs;
 mod error;
 pub mod fabric;
@@ -12,6 +13,7 @@ mod presets;
 mod quantity;
 mod value;
 
+pub use calls::CallCosts;
 pub use costs::{DeviceCosts, HostCosts, Locality, MessageCosts};
 pub use error::{Inconsistency, MachineError};
 pub use fabric::{Endpoint, Fabric, Groups, LinkId, Network, Routing, Tier, Topology};

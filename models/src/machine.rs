@@ -7,8 +7,8 @@ use std::path::Path;
 use crate::file::Section;
 use crate::quantity::MAX_COUNT;
 use crate::{
-    DeviceCosts, Entry, Fabric, Gpu, HostCosts, Inconsistency, MachineError, Network, Nic,
-    NodeModel, presets,
+    CallCosts, DeviceCosts, Entry, Fabric, Gpu, HostCosts, Inconsistency, MachineError, Network,
+    Nic, NodeModel, presets,
 };
 
 /// A machine file is a few kilobytes; anything this long is another kind of file.
@@ -35,6 +35,8 @@ pub struct Machine {
     pub host: HostCosts,
     /// The costs of messages in device buffers; present exactly when the node has GPUs.
     pub device: Option<DeviceCosts>,
+    /// The costs of the calls other than plain sends and receives.
+    pub calls: CallCosts,
 }
 
 impl Machine {
@@ -75,6 +77,7 @@ impl Machine {
         entries.extend(self.fabric.entries());
         entries.extend(self.host.entries());
         entries.extend(self.device.iter().flat_map(DeviceCosts::entries));
+        entries.extend(self.calls.entries());
         entries
     }
 
@@ -86,6 +89,7 @@ impl Machine {
         let nic = Nic::read(root.section("nic")?)?;
         let host = HostCosts::read(root.section("host")?, nic.rate.value)?;
         let (gpu, device) = (root.section("gpu")?, root.section("device")?);
+        let calls = CallCosts::read(root.section("calls")?)?;
         let fabric = root.section("fabric")?;
         root.finish(())?;
         let Some(nodes) = nodes else {
@@ -115,6 +119,7 @@ impl Machine {
             fabric,
             host,
             device,
+            calls,
         })
     }
 

@@ -91,7 +91,7 @@ pub enum Placement {
     Cyclic,
     /// A permutation drawn from the seed
     Random,
-    /// Bricks of neighbouring ranks on each node and switch for boxes; otherwise block
+    /// Bricks of neighbouring ranks on each node and switch where that beats block order
     Best,
 }
 

@@ -7,7 +7,7 @@ use crate::choices::{Algorithm, Buffers, Choices};
 use crate::error::PlanError;
 use crate::layout::Layout;
 use crate::routes::route;
-use crate::table::{MessageTable, Volume};
+use crate::table::{MessageTable, Row, Volume};
 use crate::tally::tally;
 use crate::units::{Bytes, Rank};
 use crate::work::{Local, Pass};
@@ -38,26 +38,22 @@ pub enum Pattern {
 
 impl Pattern {
     /// Visits the receiver and size of each message of `rank`, in the order of sending.
-    #[inline]
+    #[inline(always)]
     pub fn for_each_send(&self, rank: Rank, mut visit: impl FnMut(Rank, Bytes)) {
-        match self {
-            Self::Routed { table, .. } => table
-                .sends(rank)
-                .iter()
-                .for_each(|(to, bytes)| visit(to, bytes)),
-            Self::Round(round) => round
-                .receiver(rank)
-                .into_iter()
-                .for_each(|to| visit(to, round.bytes)),
-        }
-    }
-
-    /// The number of messages that `rank` sends.
-    #[inline]
-    pub fn sends(&self, rank: Rank) -> u64 {
-        match self {
-            Self::Routed { table, .. } => table.sends(rank).peers.len() as u64,
-            Self::Round(round) => round.receiver(rank).is_some().into(),
+        // One loop for both, so that `visit` is inlined.
+        let receiver;
+        let row = match self {
+            Self::Routed { table, .. } => table.sends(rank),
+            Self::Round(round) => {
+                receiver = round.receiver(rank);
+                Row {
+                    peers: receiver.as_slice(),
+                    sizes: std::slice::from_ref(&round.bytes),
+                }
+            }
+        };
+        for (to, bytes) in row.iter() {
+            visit(to, bytes);
         }
     }
 

@@ -133,6 +133,8 @@ struct Batch {
     lots: Vec<u32>,
     lot_bytes: Vec<Bytes>,
     next: Vec<Rank>,
+    /// The sender and receiver, and the lot, of each parcel that moves in a hop.
+    moving: Vec<(u64, u32)>,
     origins: Vec<(u32, Rank)>,
     /// For each sender and receiver, the last lot counted and the bytes so far.
     messages: FxHashMap<u64, (u32, Bytes)>,
@@ -162,15 +164,19 @@ impl Batch {
 
     fn deliver(&mut self, route: &dyn Route, ledgers: &[Vec<Mutex<Ledger>>]) {
         self.next.resize(self.holders.len(), Rank(0));
+        self.moving.resize(self.holders.len(), (0, 0));
         for (hop, ledgers) in ledgers.iter().enumerate() {
             route.next_of_each(hop, &self.holders, &self.destinations, &mut self.next);
-            let mut previous = (0, u32::MAX);
+            // Most parcels stay, or go with the one before. Dropping those first needs no branch.
+            let (mut previous, mut moving) = ((0, u32::MAX), 0);
             for ((from, to), &lot) in self.holders.iter().zip(&self.next).zip(&self.lots) {
-                let pair = u64::from(from.0) << 32 | u64::from(to.0);
-                if from == to || previous == (pair, lot) {
-                    continue;
-                }
-                previous = (pair, lot);
+                let parcel = (u64::from(from.0) << 32 | u64::from(to.0), lot);
+                let counts = (from != to) & (previous != parcel);
+                self.moving[moving] = parcel;
+                moving += usize::from(counts);
+                previous = std::hint::select_unpredictable(counts, parcel, previous);
+            }
+            for &(pair, lot) in &self.moving[..moving] {
                 let (last_lot, bytes) = self.messages.entry(pair).or_insert((u32::MAX, Bytes(0)));
                 *bytes += self.lot_bytes[lot as usize] * u64::from(*last_lot != lot);
                 *last_lot = lot;

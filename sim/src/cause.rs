@@ -2,11 +2,10 @@
 
 use std::fmt;
 
-use halocast_models::{Entry, Locality, MessageCosts, Tier};
-use halocast_plan::plan::Memory;
+use halocast_models::{Entry, Locality, Tier};
 use serde::{Serialize, Serializer};
 
-use crate::site::Site;
+use crate::wires::Wires;
 
 /// A kind of link that messages share.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -105,6 +104,8 @@ pub(crate) enum Cost {
     Send(Locality),
     Receive(Locality),
     Matching,
+    /// One of the prices of an exchange.
+    Call(usize),
     Latency(Locality),
     Hops,
     MessageRate,
@@ -119,18 +120,18 @@ impl Cost {
             Self::Launch => Cause::Launch,
             Self::Synchronisation => Cause::Synchronisation,
             Self::CopyStart | Self::CopyBytes => Cause::Staging,
-            Self::Send(_) | Self::Receive(_) | Self::Matching => Cause::Overhead,
+            Self::Send(_) | Self::Receive(_) | Self::Matching | Self::Call(_) => Cause::Overhead,
             Self::Latency(_) | Self::Hops => Cause::Latency,
             Self::MessageRate => Cause::MessageRate,
             Self::Transfer(resource) => Cause::Transfer(resource),
         }
     }
 
-    /// The values that scale this cost, for messages in `memory`.
-    pub(crate) fn rests_on(self, site: &Site<'_>, memory: Memory) -> Vec<Entry> {
-        let machine = site.machine;
+    /// The values that scale this cost.
+    pub(crate) fn rests_on(self, wires: &Wires<'_>) -> Vec<Entry> {
+        let (site, machine, prices) = (wires.site, wires.site.machine, wires.prices);
         let (node, gpu) = (&machine.node, machine.gpu.as_ref());
-        let at = |locality| site.message_costs(memory, locality);
+        let at = |locality| prices.plain(locality);
         let entry = match self {
             Self::Transfer(Resource::Fabric(tier)) => {
                 return site.network.tier_values(tier).to_vec();
@@ -142,9 +143,10 @@ impl Cost {
             Self::Synchronisation => gpu.map(|gpu| gpu.synchronisation_time.entry()),
             Self::CopyStart => gpu.map(|gpu| gpu.copy_time.entry()),
             Self::CopyBytes => gpu.map(|gpu| gpu.host_link_rate.entry()),
-            Self::Send(locality) => Some(at(locality).send_overhead.entry()),
-            Self::Receive(locality) => Some(at(locality).receive_overhead.entry()),
-            Self::Matching => Some(machine.host.matching_time.entry()),
+            Self::Send(locality) => return prices.send(locality).rests_on(),
+            Self::Receive(locality) => return prices.receive(locality).rests_on(),
+            Self::Matching => return prices.matching().rests_on(),
+            Self::Call(index) => return prices.call()[index].rests_on(),
             Self::Latency(locality) => Some(at(locality).latency.entry()),
             Self::Hops => Some(machine.fabric.hop_latency.entry()),
             Self::MessageRate => Some(machine.nic.message_time.entry()),
@@ -157,15 +159,5 @@ impl Cost {
             Self::Transfer(Resource::GpuPort) => gpu.map(|gpu| gpu.total_peer_rate.entry()),
         };
         entry.into_iter().collect()
-    }
-}
-
-impl Site<'_> {
-    /// What the MPI library charges for a message in `memory`.
-    pub(crate) fn message_costs(&self, memory: Memory, locality: Locality) -> &MessageCosts {
-        match (&self.machine.device, memory) {
-            (Some(device), Memory::Device) => device.at(locality),
-            _ => self.machine.host.at(locality),
-        }
     }
 }

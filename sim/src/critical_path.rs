@@ -180,6 +180,9 @@ impl Walk<'_> {
     }
 
     fn charge_sends(&mut self, posts: &[(Post, Vec<u32>)]) {
+        for (index, price) in self.schedule.wires.prices.call().iter().enumerate() {
+            self.charge(Cost::Call(index), price.seconds());
+        }
         for locality in posts.iter().map(|(post, _)| post.transit.locality) {
             self.charge(
                 Cost::Send(locality),
@@ -200,10 +203,12 @@ impl Walk<'_> {
         );
         let Some((post, links)) = posts.last().filter(|_| message.is_some()) else {
             self.charge_sends(&posts);
-            let sent = posts
-                .last()
-                .map_or(self.entry(exchange, rank), |(post, _)| post.sent);
-            let matching = wires.matching(self.schedule.exchanges[exchange].receives(rank));
+            let (pattern, entry) = (
+                self.schedule.exchanges[exchange],
+                self.entry(exchange, rank),
+            );
+            let sent = wires.for_each_post(pattern, rank, entry, &mut Vec::new(), |_, _| {});
+            let matching = wires.matching(pattern.receives(rank));
             // A rank hears from about as far away as it sends.
             let farthest = posts.iter().map(|(post, _)| post.transit.locality).max();
             self.charge(Cost::Matching, matching);
@@ -216,11 +221,13 @@ impl Walk<'_> {
         let transit = &post.transit;
         let (tariff, latency) = (wires.tariff(transit.locality), wires.latency(transit));
         let posted = self.entry(exchange, transit.to);
-        let receiver_was_late = transit.rendezvous && posted > post.sent + latency;
-        let flights = if transit.rendezvous {
-            3.0 - f64::from(u8::from(receiver_was_late))
-        } else {
-            1.0
+        let start = wires.start(transit, post.sent, posted);
+        let receiver_was_late =
+            transit.rendezvous && start > post.sent + tariff.handshake_flights * latency;
+        let flights = match (transit.rendezvous, receiver_was_late) {
+            (false, _) => 1.0,
+            (true, false) => 1.0 + tariff.handshake_flights,
+            (true, true) => 2.0,
         };
         let receive = if rank == transit.to {
             tariff.receive
@@ -230,7 +237,7 @@ impl Walk<'_> {
         self.charge(Cost::Receive(transit.locality), receive);
         self.charge(Cost::Latency(transit.locality), flights * tariff.latency);
         self.charge(Cost::Hops, flights * (latency - tariff.latency));
-        let flowing = f64::from(time) - receive - latency - wires.start(transit, post.sent, posted);
+        let flowing = f64::from(time) - receive - latency - start;
         self.charge_transfer(exchange, links, flowing);
         if receiver_was_late {
             return transit.to;

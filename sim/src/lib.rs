@@ -18,6 +18,8 @@ mod schedule;
 pub mod sharing;
 pub mod site;
 mod survey;
+mod tariff;
+mod trial;
 mod wires;
 
 pub use error::SimError;

@@ -28,6 +28,36 @@ pub(crate) struct Elapsed {
     pub(crate) background: f64,
 }
 
+/// What a rank has queued on its GPU.
+#[derive(Default)]
+struct GpuQueue {
+    idle_at: f64,
+    /// The time of its kernels, of the starts of its copies, and of their bytes.
+    parts: [f64; 3],
+}
+
+impl GpuQueue {
+    fn push(&mut self, now: f64, parts: [f64; 3]) {
+        self.idle_at = later(self.idle_at, now) + parts.iter().sum::<f64>();
+        self.parts = std::array::from_fn(|part| self.parts[part] + parts[part]);
+    }
+
+    /// Waits until the GPU is idle, and charges the wait to what was queued.
+    #[inline]
+    fn drain(&mut self, now: &mut f64, spend: &mut impl FnMut(&mut f64, Cost, f64)) {
+        let (waited, parts) = (self.idle_at - *now, std::mem::take(self).parts);
+        let total: f64 = parts.iter().sum();
+        if waited > 0.0 && total > 0.0 {
+            for (cost, part) in [Cost::Kernel, Cost::CopyStart, Cost::CopyBytes]
+                .into_iter()
+                .zip(parts)
+            {
+                spend(now, cost, waited * part / total);
+            }
+        }
+    }
+}
+
 impl<'a> LocalWork<'a> {
     pub(crate) fn new(
         machine: &'a Machine,
@@ -91,12 +121,7 @@ impl<'a> LocalWork<'a> {
         } else {
             (Cost::NodePass, share)
         };
-        let (mut now, mut background, mut idle_at) = (0.0, 0.0, 0.0);
-        let mut queued = [
-            (Cost::Kernel, 0.0),
-            (Cost::CopyStart, 0.0),
-            (Cost::CopyBytes, 0.0),
-        ];
+        let (mut now, mut background, mut queue) = (0.0, 0.0, GpuQueue::default());
         let mut spend = |now: &mut f64, cost, seconds| {
             *now += seconds;
             charge(cost, seconds);
@@ -140,24 +165,15 @@ impl<'a> LocalWork<'a> {
                     continue;
                 }
                 Local::Synchronize | Local::Host(_) => {
-                    let (waited, total) =
-                        (idle_at - now, queued.iter().map(|part| part.1).sum::<f64>());
-                    for (cost, seconds) in &mut queued {
-                        if waited > 0.0 && total > 0.0 {
-                            spend(&mut now, *cost, waited * *seconds / total);
-                        }
-                        *seconds = 0.0;
-                    }
+                    queue.drain(&mut now, &mut spend);
                     spend(&mut now, Cost::Synchronisation, synchronisation);
                     continue;
                 }
             };
-            idle_at = later(idle_at, now) + added.iter().sum::<f64>();
-            queued
-                .iter_mut()
-                .zip(added)
-                .for_each(|(part, seconds)| part.1 += seconds);
+            queue.push(now, added);
         }
+        // An exchange on the stream itself needs no synchronisation, but still follows what is queued.
+        queue.drain(&mut now, &mut spend);
         Elapsed {
             foreground: now,
             background,

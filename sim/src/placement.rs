@@ -1,9 +1,9 @@
 //! Rules that put ranks in slots.
 
-use halocast_models::Machine;
 use halocast_plan::boxes::{BoxMesh, Grid, grids};
-use halocast_plan::choices::Placement;
+use halocast_plan::choices::{Choices, Engine, Placement};
 use halocast_plan::layout::Layout;
+use halocast_plan::plan::Plan;
 use halocast_plan::units::Node;
 use halocast_plan::workload::Workload;
 use rand::SeedableRng;
@@ -11,13 +11,41 @@ use rand::seq::SliceRandom;
 use rand_chacha::ChaCha8Rng;
 
 use crate::SimError;
+use crate::prediction::predict;
+use crate::site::Site;
 
 /// Places the ranks of `workload` in the slots that `block` occupies.
+///
+/// `Best` gives bricks only where they are predicted to make `choices` faster than block order does.
 pub fn place(
     rule: Placement,
+    site: &Site<'_>,
     block: &Layout,
     workload: &Workload,
-    machine: &Machine,
+    choices: Choices,
+    seed: u64,
+) -> Result<Layout, SimError> {
+    let layout = arrange(rule, site, block, workload, seed)?;
+    if rule != Placement::Best || layout == *block {
+        return Ok(layout);
+    }
+    let seconds = |layout| -> Result<_, SimError> {
+        let plan = Plan::new(workload, choices, layout)?;
+        Ok(predict(site, layout, workload, &plan, Engine::Fast)?.seconds)
+    };
+    Ok(if seconds(&layout)? < seconds(block)? {
+        layout
+    } else {
+        block.clone()
+    })
+}
+
+/// As [`place`], but `Best` gives bricks whether or not they gain.
+pub fn arrange(
+    rule: Placement,
+    site: &Site<'_>,
+    block: &Layout,
+    workload: &Workload,
     seed: u64,
 ) -> Result<Layout, SimError> {
     let per_node = block.ranks_per_node();
@@ -33,7 +61,7 @@ pub fn place(
                 on_box: Some(mesh), ..
             },
         ) => {
-            for (rank, &slot) in brick_order(mesh, block, machine)?
+            for (rank, &slot) in brick_order(mesh, block, site)
                 .into_iter()
                 .zip(block.slots())
             {
@@ -47,7 +75,8 @@ pub fn place(
 }
 
 /// The ranks of `mesh`, ordered so that those of each cache, socket, node, switch and group are compact.
-fn brick_order(mesh: &BoxMesh, block: &Layout, machine: &Machine) -> Result<Vec<u32>, SimError> {
+fn brick_order(mesh: &BoxMesh, block: &Layout, site: &Site<'_>) -> Vec<u32> {
+    let machine = site.machine;
     let (grid, per_node) = (mesh.grid(), block.ranks_per_node());
     // A cut across an axis costs a rank's face, which is the smaller the longer the rank is along it.
     let lengths = mesh
@@ -56,8 +85,8 @@ fn brick_order(mesh: &BoxMesh, block: &Layout, machine: &Machine) -> Result<Vec<
     let scaled = |brick: Grid| [0, 1, 2].map(|axis| lengths[axis] * f64::from(brick[axis]));
     let inside =
         [machine.node.caches, machine.node.sockets].map(|parts| per_node.div_ceil(parts) as usize);
-    let above: Vec<usize> = machine
-        .network()?
+    let above: Vec<usize> = site
+        .network
         .group_sizes()
         .iter()
         .map(|&nodes| nodes as usize)
@@ -84,10 +113,10 @@ fn brick_order(mesh: &BoxMesh, block: &Layout, machine: &Machine) -> Result<Vec<
             .into_iter()
             .chain([per_node])
             .chain(above.iter().map(|nodes| nodes * per_node));
-        return Ok(bisected(grid, lengths, &units.collect::<Vec<_>>())
+        return bisected(grid, lengths, &units.collect::<Vec<_>>())
             .into_iter()
             .map(rank)
-            .collect());
+            .collect();
     };
     let within = bisected(brick, lengths, &inside);
     let nodes = bisected(
@@ -97,10 +126,10 @@ fn brick_order(mesh: &BoxMesh, block: &Layout, machine: &Machine) -> Result<Vec<
     );
     let cell =
         |node: Grid, at: &Grid| rank([0, 1, 2].map(|axis| node[axis] * brick[axis] + at[axis]));
-    Ok(nodes
+    nodes
         .into_iter()
         .flat_map(|node| within.iter().map(move |at| cell(node, at)))
-        .collect())
+        .collect()
 }
 
 /// The cells of `grid`, which have sides of `lengths`, in an order whose runs of each of `units` are compact.

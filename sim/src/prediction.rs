@@ -1,11 +1,12 @@
 //! How long one plan takes, and why.
 
 use std::collections::BTreeMap;
+use std::fmt;
 
 use halocast_models::Basis;
-use halocast_plan::choices::{Buffers, Engine};
+use halocast_plan::choices::Engine;
 use halocast_plan::layout::Layout;
-use halocast_plan::plan::{Memory, Plan};
+use halocast_plan::plan::Plan;
 use halocast_plan::units::{Bytes, Rank, Seconds};
 use halocast_plan::workload::Workload;
 use serde::Serialize;
@@ -73,12 +74,25 @@ pub struct MemoryUse {
     pub needed: Bytes,
     /// What there is.
     pub available: Bytes,
+    /// Whether that memory is a GPU's, and not a node's.
+    pub on_gpu: bool,
 }
 
 impl MemoryUse {
     /// Whether the job fits.
     pub fn fits(self) -> bool {
         self.needed <= self.available
+    }
+}
+
+impl fmt::Display for MemoryUse {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let place = if self.on_gpu { "GPU" } else { "node" };
+        write!(
+            formatter,
+            "it needs {} on a {place} that has {}",
+            self.needed, self.available
+        )
     }
 }
 
@@ -138,20 +152,16 @@ impl<'a> Simulation<'a> {
         }
         let work = LocalWork::new(machine, layout, workload, plan);
         let (needed, available) = work.memory_use();
-        let wires = Wires::new(
-            site,
-            layout,
-            if buffers == Buffers::Device {
-                Memory::Device
-            } else {
-                Memory::Host
-            },
-        )?;
+        let wires = Wires::new(site, layout, plan.choices)?;
         let schedule = Schedule::new(wires, work, &plan.stages);
         Ok(Self {
             plan,
             schedule,
-            memory: MemoryUse { needed, available },
+            memory: MemoryUse {
+                needed,
+                available,
+                on_gpu: buffers.on_gpu(),
+            },
         })
     }
 
@@ -186,7 +196,7 @@ impl<'a> Simulation<'a> {
 
     fn explain(&self, survey: &Survey, outcome: &Outcome) -> Prediction {
         let wires = &self.schedule.wires;
-        let rests_on = |cost: Cost| cost.rests_on(wires.site, wires.memory);
+        let rests_on = |cost: Cost| cost.rests_on(wires);
         let charges = critical_path::charges(&self.schedule, survey, outcome);
         let draws = interval::draws(outcome.seconds, &charges, rests_on);
         let (low, high) = interval::interval(outcome.seconds, &draws);

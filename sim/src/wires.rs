@@ -1,6 +1,7 @@
 //! What one message costs, and which links it crosses, inside nodes and between them.
 
 use halocast_models::{Endpoint, LinkId, Locality};
+use halocast_plan::choices::Choices;
 use halocast_plan::layout::Layout;
 use halocast_plan::plan::{Memory, Pattern};
 use halocast_plan::units::{Bytes, Node, Rank};
@@ -8,6 +9,7 @@ use halocast_plan::units::{Bytes, Node, Rank};
 use crate::SimError;
 use crate::cause::Resource;
 use crate::site::Site;
+use crate::tariff::{Price, Prices, Tariff};
 
 /// Where a rank runs.
 #[derive(Clone, Copy)]
@@ -19,19 +21,6 @@ struct Seat {
     cache: u16,
     socket: u16,
     gpu: u16,
-}
-
-/// The costs at one locality.
-#[derive(Clone, Copy)]
-pub(crate) struct Tariff {
-    pub(crate) latency: f64,
-    pub(crate) send: f64,
-    pub(crate) receive: f64,
-    eager_limit: Bytes,
-    /// Bytes on the links per byte of payload, for an eager and for a rendezvous message.
-    weight: [f64; 2],
-    /// The least that a message weighs on the links.
-    floor: f64,
 }
 
 /// Links of one kind, numbered from `first`.
@@ -66,10 +55,12 @@ pub(crate) struct Post {
     pub(crate) sent: f64,
 }
 
-/// The links and costs of one job, for messages in one kind of memory.
+/// The links and costs of one job, for one choice of calls and buffers.
 pub(crate) struct Wires<'a> {
     pub(crate) site: &'a Site<'a>,
-    pub(crate) memory: Memory,
+    pub(crate) prices: Prices<'a>,
+    call_time: f64,
+    matching_time: f64,
     seats: Vec<Seat>,
     tariffs: [Tariff; 4],
     /// In the order of `Resource`. The fabric's links follow them.
@@ -84,42 +75,14 @@ impl<'a> Wires<'a> {
     pub(crate) fn new(
         site: &'a Site<'a>,
         layout: &Layout,
-        memory: Memory,
+        choices: Choices,
     ) -> Result<Self, SimError> {
         let (machine, node) = (site.machine, &site.machine.node);
-        let rank_rate = |locality| site.message_costs(memory, locality).rank_rate.value.0;
-        // One link per rank carries its copies at every locality, so slower ones weigh more on it.
-        let slowness = |locality| {
-            Some(rank_rate(Locality::SameSocket) / rank_rate(locality))
-                .filter(|ratio| ratio.is_normal())
-                .unwrap_or(1.0)
-        };
-        let tariffs = Locality::ALL.map(|locality| {
-            let costs = site.message_costs(memory, locality);
-            let copies = [&machine.host.eager_copies, &machine.host.rendezvous_copies];
-            // A NIC works on messages and on bytes at once, so the slower of the two counts.
-            let message_bytes = machine.nic.message_time.value.0 * machine.nic.rate.value.0;
-            let (weight, floor) = match (locality, memory) {
-                (Locality::Network, _) => ([1.0; 2], message_bytes.max(0.0)),
-                (_, Memory::Host) => (
-                    copies.map(|copies| f64::from(copies.value) * slowness(locality)),
-                    0.0,
-                ),
-                (_, Memory::Device) => ([1.0; 2], 0.0),
-            };
-            Tariff {
-                latency: costs.latency.value.0,
-                send: costs.send_overhead.value.0,
-                receive: costs.receive_overhead.value.0,
-                eager_limit: costs.eager_limit.value,
-                weight,
-                floor,
-            }
-        });
-
+        let prices = Prices::new(machine, choices, layout.ranks());
+        let rank_rate = |locality| prices.plain(locality).rank_rate.value.0;
         let (ranks, nodes) = (u64::from(layout.ranks()), u64::from(layout.nodes()));
         let (sockets, gpus) = (u64::from(node.sockets), u64::from(node.gpus));
-        let on_host = memory == Memory::Host;
+        let on_host = prices.memory == Memory::Host;
         let gpu = machine.gpu.as_ref().filter(|_| !on_host);
         let (pair, port) = gpu.map_or((0.0, 0.0), |gpu| {
             (gpu.peer_rate.value.0, gpu.total_peer_rate.value.0)
@@ -131,7 +94,7 @@ impl<'a> Wires<'a> {
         let node_copies = copy * f64::from(layout.ranks_per_node());
         // A copy reads and writes each byte.
         let memory_rate = node.memory_rate.value.0 / 2.0;
-        let socket_rate = node.socket_link_rate.value.0 * slowness(Locality::SameNode);
+        let socket_rate = node.socket_link_rate.value.0 * prices.slowness(Locality::SameNode);
         let mut next = 0u64;
         let banks = [
             (
@@ -188,9 +151,11 @@ impl<'a> Wires<'a> {
         };
         Ok(Self {
             site,
-            memory,
+            prices,
+            call_time: prices.call().iter().map(Price::seconds).sum(),
+            matching_time: prices.matching().seconds(),
             seats: (0..layout.ranks()).map(Rank).map(seat).collect(),
-            tariffs,
+            tariffs: Locality::ALL.map(|locality| prices.tariff(locality)),
             banks,
             first_fabric: next as u32,
             sockets: node.sockets,
@@ -268,7 +233,7 @@ impl<'a> Wires<'a> {
         }
         cross(copy, to.0);
         cross(memory, node);
-        if self.memory == Memory::Device && sender.gpu != receiver.gpu {
+        if self.prices.memory == Memory::Device && sender.gpu != receiver.gpu {
             let [source, target] =
                 [sender, receiver].map(|seat| node * self.gpus + u32::from(seat.gpu));
             cross(pair, source * self.gpus + u32::from(receiver.gpu));
@@ -300,12 +265,12 @@ impl<'a> Wires<'a> {
         links: &mut Vec<u32>,
         mut visit: impl FnMut(Post, &[u32]),
     ) -> f64 {
-        let mut sent = entry;
+        let mut sent = entry + self.call_time;
         pattern.for_each_send(from, |to, payload| {
             links.clear();
             let (locality, hops) = self.route(from, to, |link| links.push(link));
             let tariff = self.tariff(locality);
-            let rendezvous = payload > tariff.eager_limit;
+            let rendezvous = payload >= tariff.rendezvous_from;
             // Sizes are below 2^63, and the signed conversion is a single instruction.
             let weight = payload.0 as i64 as f64 * tariff.weight[usize::from(rendezvous)];
             let weight = if links.is_empty() {
@@ -347,7 +312,10 @@ impl<'a> Wires<'a> {
             return sent;
         }
         let latency = self.latency(transit);
-        later(sent + latency, posted) + latency
+        later(
+            sent + self.tariff(transit.locality).handshake_flights * latency,
+            posted + latency,
+        )
     }
 
     /// When the receiver is done with a message whose data stopped flowing at `end`.
@@ -360,8 +328,7 @@ impl<'a> Wires<'a> {
     /// other receives that are still open.
     #[inline]
     pub(crate) fn matching(&self, receives: u64) -> f64 {
-        (receives * receives.saturating_sub(1)) as f64 / 4.0
-            * self.site.machine.host.matching_time.value.0
+        (receives * receives.saturating_sub(1)) as f64 / 4.0 * self.matching_time
     }
 }
 

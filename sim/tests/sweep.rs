@@ -8,14 +8,14 @@ use std::sync::Arc;
 
 use halocast_models::Machine;
 use halocast_plan::boxes::BoxMesh;
-use halocast_plan::choices::{Algorithm, Allocation, Buffers, Choices, Engine, Placement};
+use halocast_plan::choices::{Algorithm, Allocation, Buffers, Calls, Choices, Engine, Placement};
 use halocast_plan::layout::Layout;
 use halocast_plan::plan::Plan;
 use halocast_plan::sharing::{PointTotals, RankPoints, Sharing};
 use halocast_plan::traffic::Message;
 use halocast_plan::units::{Bytes, Rank};
 use halocast_plan::workload::Workload;
-use halocast_sim::placement::place;
+use halocast_sim::placement::arrange;
 use halocast_sim::prediction::predict;
 use halocast_sim::site::Site;
 use rand::seq::IndexedRandom;
@@ -61,6 +61,7 @@ fn machine(random: &mut ChaCha8Rng, scale: u32) -> (String, Machine) {
     if kind == "bare" {
         text +=
             "memory_rate = '10 TB/s'\ncore_memory_rate = '1 TB/s'\n[host]\nmatching_time = '0 s'\n";
+        text += "[calls]\ncollective_time = '0 s'\nflag_time = '0 s'\n";
         for locality in ["same_cache", "same_socket", "same_node", "network"] {
             text += &format!("[host.{locality}]\n{NO_SOFTWARE}\n");
         }
@@ -193,15 +194,36 @@ fn trial(seed: u64, scale: u32) -> Trial {
     );
     let allocation = pick(random, &[Allocation::Contiguous, Allocation::Scattered]);
 
+    let legal = |&calls: &Calls| {
+        Choices {
+            algorithm,
+            calls,
+            buffers,
+        }
+        .check()
+        .is_ok()
+    };
+    let calls = pick(
+        random,
+        &[
+            Calls::SendRecv,
+            Calls::SendRecv,
+            Calls::Rma,
+            Calls::SharedMemory,
+            Calls::Nccl,
+        ],
+    );
+    let calls = Some(calls).filter(legal).unwrap_or_default();
+
     let block = Layout::block(ranks, per_node).unwrap();
-    let layout = place(placement, &block, &workload, &machine, seed).unwrap();
-    let site = Site::new(&machine, &layout, allocation, seed).unwrap();
+    let site = Site::new(&machine, &block, allocation, seed).unwrap();
+    let layout = arrange(placement, &site, &block, &workload, seed).unwrap();
     let plan = Plan::new(
         &workload,
         Choices {
             algorithm,
+            calls,
             buffers,
-            ..Choices::default()
         },
         &layout,
     )
@@ -212,7 +234,7 @@ fn trial(seed: u64, scale: u32) -> Trial {
             .seconds
     });
     let job = format!(
-        "seed {seed}: {kind}, {algorithm}, {buffers}, {placement}, {ranks} ranks at {per_node} on {machine_name}"
+        "seed {seed}: {kind}, {algorithm}, {calls}, {buffers}, {placement}, {ranks} ranks at {per_node} on {machine_name}"
     );
     Trial {
         error: fast.0 / exact.0 - 1.0,

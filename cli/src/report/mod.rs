@@ -49,15 +49,7 @@ impl Case {
 
     /// The choices and the placement, on one line.
     fn method(&self) -> String {
-        let Choices {
-            algorithm,
-            calls,
-            buffers,
-        } = self.choices;
-        format!(
-            "{algorithm}, {calls}, {buffers} buffers, {} placement",
-            self.placement
-        )
+        method(self.choices, &self.placement)
     }
 
     /// The lines that count what is sent, and the points of a gather-scatter.
@@ -87,6 +79,17 @@ impl Case {
             self.title, self.machine.name
         )
     }
+}
+
+fn method(
+    Choices {
+        algorithm,
+        calls,
+        buffers,
+    }: Choices,
+    placement: &str,
+) -> String {
+    format!("{algorithm}, {calls}, {buffers} buffers, {placement} placement")
 }
 
 /// A whole number with its thousands set apart.

@@ -69,15 +69,7 @@ pub fn write(case: &Case, prediction: &Prediction, json: bool) -> Result<String>
     parts.push(case.volume(prediction.messages, prediction.bytes));
     parts.extend(assumptions(prediction));
     if !memory.fits() {
-        let place = if choices.buffers.on_gpu() {
-            "GPU"
-        } else {
-            "node"
-        };
-        parts.push(format!(
-            "This does not fit: it needs {} on a {place} that has {}.",
-            memory.needed, memory.available
-        ));
+        parts.push(format!("This does not fit: {memory}."));
     }
     Ok(parts.join("\n\n"))
 }

@@ -7,8 +7,8 @@ use super::Document;
 use crate::fabric::{FatTree, Flat, Torus, Uplinks};
 use crate::quantity::{MAX_COUNT, prefix_factor, scale, split_unit};
 use crate::{
-    Basis, Fabric, HostCosts, Machine, MachineError, MessageCosts, Nic, NodeModel, Quantity,
-    Routing, Topology, Value,
+    Basis, CallCosts, Fabric, HostCosts, Machine, MachineError, MessageCosts, Nic, NodeModel,
+    Quantity, Routing, Topology, Value,
 };
 
 /// A platform of one cluster has a few dozen. The limit also bounds the parser's recursion.
@@ -319,6 +319,7 @@ impl<'a> Cluster<'a> {
             },
             host: free_messages(),
             device: None,
+            calls: free_calls(),
         })
     }
 }
@@ -368,6 +369,18 @@ fn ideal_node() -> NodeModel {
         memory_rate: exact("node.memory_rate", UNLIMITED),
         core_memory_rate: exact("node.core_memory_rate", UNLIMITED),
         socket_link_rate: exact("node.socket_link_rate", UNLIMITED),
+    }
+}
+
+fn free_calls() -> CallCosts {
+    let free = |key| exact(&format!("calls.{key}"), Seconds(0.0));
+    CallCosts {
+        persistent_ratio: exact("calls.persistent_ratio", 1.0),
+        collective_time: free("collective_time"),
+        scan_time: free("scan_time"),
+        flag_time: free("flag_time"),
+        nccl_group_time: free("nccl_group_time"),
+        nccl_message_time: free("nccl_message_time"),
     }
 }
 

@@ -62,11 +62,7 @@ impl Route for CrystalRouter {
         let range = self.range(hop, holder);
         let middle = range[0].midpoint(range[1]);
         let crosses = (holder.0 <= middle) != (destination.0 <= middle);
-        if crosses {
-            partner(range, holder)
-        } else {
-            holder
-        }
+        std::hint::select_unpredictable(crosses, partner(range, holder), holder)
     }
 
     fn standing_partner(&self, hop: usize, holder: Rank) -> Option<Rank> {

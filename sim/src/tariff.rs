@@ -1,0 +1,194 @@
+//! What a plan's calls charge for one message, and for one exchange.
+
+use halocast_models::{Entry, Locality, Machine, MessageCosts, Value};
+use halocast_plan::choices::{Buffers, Calls, Choices};
+use halocast_plan::plan::Memory;
+use halocast_plan::units::{Bytes, Seconds};
+
+/// The costs of a message at one locality.
+#[derive(Clone, Copy)]
+pub(crate) struct Tariff {
+    pub(crate) latency: f64,
+    pub(crate) send: f64,
+    pub(crate) receive: f64,
+    /// The data of a message this large waits for the receiver, and the sender for the data.
+    pub(crate) rendezvous_from: Bytes,
+    /// The flights between the sending of such a message and its data, if the receiver is ready.
+    pub(crate) handshake_flights: f64,
+    /// Bytes on the links per byte of payload, for an eager and for a rendezvous message.
+    pub(crate) weight: [f64; 2],
+    /// The least that a message weighs on the links.
+    pub(crate) floor: f64,
+}
+
+/// A time that is a multiple of one of the machine's values, and maybe of a ratio too.
+pub(crate) struct Price<'a> {
+    times: f64,
+    value: &'a Value<Seconds>,
+    ratio: Option<&'a Value<f64>>,
+}
+
+impl<'a> Price<'a> {
+    fn of(times: f64, value: &'a Value<Seconds>) -> Self {
+        Self {
+            times,
+            value,
+            ratio: None,
+        }
+    }
+
+    pub(crate) fn seconds(&self) -> f64 {
+        self.times * self.value.value.0 * self.ratio.map_or(1.0, |ratio| ratio.value)
+    }
+
+    pub(crate) fn rests_on(&self) -> Vec<Entry> {
+        [self.value.entry()]
+            .into_iter()
+            .chain(self.ratio.map(Value::entry))
+            .collect()
+    }
+}
+
+/// A machine's price list for one choice of calls and buffers.
+#[derive(Clone, Copy)]
+pub(crate) struct Prices<'a> {
+    pub(crate) machine: &'a Machine,
+    pub(crate) memory: Memory,
+    calls: Calls,
+    ranks: u32,
+}
+
+impl<'a> Prices<'a> {
+    pub(crate) fn new(machine: &'a Machine, choices: Choices, ranks: u32) -> Self {
+        let memory = if choices.buffers == Buffers::Device {
+            Memory::Device
+        } else {
+            Memory::Host
+        };
+        Self {
+            machine,
+            memory,
+            calls: choices.calls,
+            ranks,
+        }
+    }
+
+    /// What plain sends and receives cost.
+    pub(crate) fn plain(self, locality: Locality) -> &'a MessageCosts {
+        match (&self.machine.device, self.memory) {
+            (Some(device), Memory::Device) => device.at(locality),
+            _ => self.machine.host.at(locality),
+        }
+    }
+
+    fn in_shared_window(self, locality: Locality) -> bool {
+        self.calls == Calls::SharedMemory && locality != Locality::Network
+    }
+
+    /// The overhead at one end of a message, where a plain one has `plain`.
+    fn overhead(self, locality: Locality, plain: &'a Value<Seconds>) -> Price<'a> {
+        let costs = &self.machine.calls;
+        match self.calls {
+            _ if self.in_shared_window(locality) => Price::of(1.0, &costs.flag_time),
+            Calls::Persistent => Price {
+                ratio: Some(&costs.persistent_ratio),
+                ..Price::of(1.0, plain)
+            },
+            // Beside the put, the receiver tells the sender that it may start and hears that it is done.
+            Calls::Rma => Price::of(2.0, plain),
+            Calls::Nccl => Price::of(1.0, &costs.nccl_message_time),
+            Calls::SendRecv | Calls::Neighbor | Calls::Alltoallv | Calls::SharedMemory => {
+                Price::of(1.0, plain)
+            }
+        }
+    }
+
+    pub(crate) fn send(self, locality: Locality) -> Price<'a> {
+        self.overhead(locality, &self.plain(locality).send_overhead)
+    }
+
+    pub(crate) fn receive(self, locality: Locality) -> Price<'a> {
+        self.overhead(locality, &self.plain(locality).receive_overhead)
+    }
+
+    /// What every rank pays in every exchange, before its first send.
+    pub(crate) fn call(self) -> [Price<'a>; 2] {
+        let costs = &self.machine.calls;
+        let fixed = match self.calls {
+            Calls::SendRecv | Calls::Persistent | Calls::SharedMemory => {
+                Price::of(0.0, &costs.collective_time)
+            }
+            Calls::Neighbor | Calls::Alltoallv | Calls::Rma => {
+                Price::of(1.0, &costs.collective_time)
+            }
+            Calls::Nccl => Price::of(1.0, &costs.nccl_group_time),
+        };
+        let scanned = if self.calls == Calls::Alltoallv {
+            self.ranks
+        } else {
+            0
+        };
+        [fixed, Price::of(scanned.into(), &costs.scan_time)]
+    }
+
+    /// The time to pass over one posted receive. Puts and NCCL's channels need no matching.
+    pub(crate) fn matching(self) -> Price<'a> {
+        let matches = !matches!(self.calls, Calls::Rma | Calls::Nccl);
+        Price::of(
+            f64::from(u8::from(matches)),
+            &self.machine.host.matching_time,
+        )
+    }
+
+    /// How much slower a rank copies at `locality` than within its socket. One link per rank carries
+    /// its copies at every locality, so slower ones weigh more on it.
+    pub(crate) fn slowness(self, locality: Locality) -> f64 {
+        let rate = |locality| self.plain(locality).rank_rate.value.0;
+        Some(rate(Locality::SameSocket) / rate(locality))
+            .filter(|ratio| ratio.is_normal())
+            .unwrap_or(1.0)
+    }
+
+    pub(crate) fn tariff(self, locality: Locality) -> Tariff {
+        let (machine, plain) = (self.machine, self.plain(locality));
+        let copies = match self.in_shared_window(locality) {
+            true => [1; 2],
+            false => [
+                machine.host.eager_copies.value,
+                machine.host.rendezvous_copies.value,
+            ],
+        };
+        // A NIC works on messages and on bytes at once, so the slower of the two counts.
+        let message_bytes = machine.nic.message_time.value.0 * machine.nic.rate.value.0;
+        let (weight, floor) = match (locality, self.memory) {
+            (Locality::Network, _) => (
+                [1.0; 2],
+                if message_bytes.is_finite() {
+                    message_bytes
+                } else {
+                    0.0
+                },
+            ),
+            (_, Memory::Host) => (
+                copies.map(|copies| f64::from(copies) * self.slowness(locality)),
+                0.0,
+            ),
+            (_, Memory::Device) => ([1.0; 2], 0.0),
+        };
+        let (rendezvous_from, handshake_flights) = match self.calls {
+            _ if self.in_shared_window(locality) => (Bytes(u64::MAX), 0.0),
+            // The receiver announces itself unasked.
+            Calls::Rma | Calls::Nccl => (Bytes(0), 0.0),
+            _ => (Bytes(plain.eager_limit.value.0.saturating_add(1)), 2.0),
+        };
+        Tariff {
+            latency: plain.latency.value.0,
+            send: self.send(locality).seconds(),
+            receive: self.receive(locality).seconds(),
+            rendezvous_from,
+            handshake_flights,
+            weight,
+            floor,
+        }
+    }
+}

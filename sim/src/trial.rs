@@ -1,0 +1,192 @@
+//! Decides which combinations of a search to simulate, and simulates them side by side.
+
+use std::collections::HashSet;
+use std::sync::Arc;
+
+use halocast_plan::choices::{Algorithm, Choices, Engine};
+use halocast_plan::layout::Layout;
+use halocast_plan::plan::Plan;
+use halocast_plan::table::MessageTable;
+use halocast_plan::units::Seconds;
+use halocast_plan::workload::Workload;
+use rayon::prelude::*;
+
+use crate::SimError;
+use crate::advice::{Search, Way};
+use crate::prediction::{Prediction, Simulation};
+use crate::site::Site;
+
+/// From this many ranks, placements after the second wait for the second round, which then varies only
+/// the fastest way.
+const LARGE_JOB: u32 = 8192;
+
+/// Other calls are not tried for a way that takes this many times as long as the fastest.
+const OUT_OF_REACH: f64 = 2.0;
+
+/// A library call of a large job is not simulated if its local work alone takes this many times as
+/// long as the default.
+const HOPELESS: f64 = 10.0;
+
+/// Above this many ranks ways run one at a time, so that memory does not grow with the threads.
+const MAX_RANKS_SIDE_BY_SIDE: u32 = 150_000;
+
+/// A way with its prediction, or with the reason why it has none.
+type Verdict = (Way, Result<Prediction, String>);
+
+/// The choices, and the index of a placement in the search.
+type Combination = (Choices, usize);
+
+struct Trial<'a> {
+    site: &'a Site<'a>,
+    workload: &'a Workload,
+    search: &'a Search,
+    engine: Engine,
+}
+
+/// The verdicts on `search`, with the usual default first.
+pub(crate) fn explore(
+    site: &Site<'_>,
+    workload: &Workload,
+    search: &Search,
+    engine: Engine,
+) -> Result<Vec<Verdict>, SimError> {
+    let trial = Trial {
+        site,
+        workload,
+        search,
+        engine,
+    };
+    let large = workload.ranks() >= LARGE_JOB;
+    let first_placements = search
+        .placements
+        .len()
+        .min(if large { 2 } else { usize::MAX });
+    let mut first = Vec::new();
+    for (&algorithm, &calls) in search
+        .algorithms
+        .iter()
+        .flat_map(|algorithm| Some(algorithm).zip(search.calls.first()))
+    {
+        for placement in 0..first_placements {
+            first.extend(search.buffers.iter().map(|&buffers| {
+                (
+                    Choices {
+                        algorithm,
+                        calls,
+                        buffers,
+                    },
+                    placement,
+                )
+            }));
+        }
+    }
+    let (library, routed): (Vec<_>, Vec<_>) = first
+        .into_iter()
+        .partition(|(choices, _)| choices.algorithm == Algorithm::Allreduce);
+    let mut verdicts = trial.run(&routed, None)?;
+    let time = |verdict: &Verdict| verdict.1.as_ref().ok().map(|prediction| prediction.seconds);
+    let hopeless = verdicts
+        .iter()
+        .find_map(time)
+        .filter(|_| large)
+        .map(|default| default * HOPELESS);
+    verdicts.extend(trial.run(&library, hopeless)?);
+
+    let tried = routed.iter().chain(&library).zip(&verdicts);
+    let mut ranked: Vec<_> = tried
+        .filter_map(|(&combination, verdict)| Some((time(verdict)?, combination)))
+        .collect();
+    ranked.sort_by(|one, other| one.0.0.total_cmp(&other.0.0));
+    let reach = ranked
+        .first()
+        .map_or(Seconds(0.0), |fastest| fastest.0 * OUT_OF_REACH);
+    let mut seen = HashSet::new();
+    ranked.retain(|&(time, (choices, _))| {
+        time <= reach && seen.insert((choices.algorithm, choices.buffers))
+    });
+    let mut second = Vec::new();
+    for &(_, (choices, placement)) in ranked.iter().take(if large { 1 } else { usize::MAX }) {
+        let other_calls = search.calls[1..]
+            .iter()
+            .map(|&calls| Choices { calls, ..choices });
+        second.extend(
+            other_calls
+                .filter(|choices| choices.check().is_ok())
+                .map(|choices| (choices, placement)),
+        );
+        second.extend(
+            (first_placements..search.placements.len()).map(|placement| (choices, placement)),
+        );
+    }
+    verdicts.extend(trial.run(&second, None)?);
+    Ok(verdicts)
+}
+
+impl Trial<'_> {
+    /// Tries each item, and joins the verdicts in the items' order.
+    fn each<T: Sync>(
+        &self,
+        items: &[T],
+        try_one: impl Fn(&T) -> Result<Vec<Verdict>, SimError> + Sync + Send,
+    ) -> Result<Vec<Verdict>, SimError> {
+        let verdicts: Result<Vec<_>, _> = match self.workload.ranks() {
+            ..=MAX_RANKS_SIDE_BY_SIDE => items.par_iter().with_max_len(1).map(try_one).collect(),
+            _ => items.iter().map(try_one).collect(),
+        };
+        Ok(verdicts?.concat())
+    }
+
+    /// Judges `combinations`. Neighbours that have the same messages share one tally of them.
+    fn run(
+        &self,
+        combinations: &[Combination],
+        hopeless: Option<Seconds>,
+    ) -> Result<Vec<Verdict>, SimError> {
+        let same_messages = |(one, here): &Combination, (other, there): &Combination| {
+            one.algorithm == other.algorithm
+                && (here == there || !one.algorithm.depends_on_placement())
+        };
+        let families: Vec<_> = combinations.chunk_by(same_messages).collect();
+        self.each(&families, |family| {
+            let (Choices { algorithm, .. }, placement) = family[0];
+            let hops = Plan::route_messages(
+                self.workload,
+                algorithm,
+                &self.search.placements[placement].1,
+            )?;
+            self.each(family, |&(choices, placement)| {
+                let (name, layout) = &self.search.placements[placement];
+                let verdict = self.judge(choices, layout, hops.clone(), hopeless)?;
+                Ok(vec![(
+                    Way {
+                        choices,
+                        placement: name.clone(),
+                    },
+                    verdict,
+                )])
+            })
+        })
+    }
+
+    fn judge(
+        &self,
+        choices: Choices,
+        layout: &Layout,
+        hops: Vec<Arc<MessageTable>>,
+        hopeless: Option<Seconds>,
+    ) -> Result<Result<Prediction, String>, SimError> {
+        let plan = match Plan::from_hops(self.workload.outline(), layout.ranks(), choices, hops) {
+            Ok(plan) => plan,
+            Err(error) => return Ok(Err(error.to_string())),
+        };
+        let simulation = Simulation::new(self.site, layout, self.workload, &plan)?;
+        let (memory, least) = (simulation.memory, simulation.lower_bound());
+        if !memory.fits() {
+            return Ok(Err(memory.to_string()));
+        }
+        if hopeless.is_some_and(|hopeless| least > hopeless) {
+            return Ok(Err(format!("it takes {least} for its local work alone")));
+        }
+        simulation.run(self.engine).map(Ok)
+    }
+}
