@@ -2,7 +2,7 @@
 //!
 //! Each link is solved alone, as a queue whose bytes arrive in a few buckets of time. That gives every
 //! message an early and a late end. Where the two give nearly the same time for the whole operation,
-//! their mean is the answer; otherwise the exchange needs the sliced solver.
+//! the answer lies between them; otherwise the exchange needs the sliced solver.
 
 use std::ops::Range;
 
@@ -18,6 +18,9 @@ const BUCKETS: usize = 6;
 
 /// The widest bracket that counts as an answer, as a share of its upper end.
 const TOLERANCE: f64 = 0.04;
+
+/// Where in the bracket the answer is put. The exact time is most often near its early end.
+const LATENESS: f64 = 0.3;
 
 /// A link can fall idle while its flows are held up elsewhere, by up to about this share of the time
 /// over which they start.
@@ -194,7 +197,7 @@ pub(crate) fn estimate(schedule: &Schedule<'_>, survey: &Survey) -> Option<Outco
     if late - early > TOLERANCE * late {
         return None;
     }
-    let (mut outcome, end) = (Outcome::new(schedule), early.midpoint(late));
+    let (mut outcome, end) = (Outcome::new(schedule), early + LATENESS * (late - early));
     outcome.exits[0] = vec![Exit::default(); bracket.tails.len()];
     outcome.exits[0][rank.index()] = Exit {
         time: (end - bracket.tails[rank.index()]) as f32,

@@ -12,8 +12,10 @@ use crate::sharing::{Flow, Paths, Solver};
 use crate::survey::Survey;
 use crate::wires::{Transit, later};
 
-/// The slices that the fast solver spends on one exchange with the local work before it.
-const SLICES: f64 = 32.0;
+/// The slices that the fast solver spends on the time that an exchange's busiest link needs, and on
+/// its fixed costs with the local work before it, during which links are mostly idle.
+const BUSY_SLICES: f64 = 32.0;
+const IDLE_SLICES: f64 = 10.0;
 
 /// A message of one exchange.
 #[derive(Clone, Copy)]
@@ -66,8 +68,8 @@ struct Exchange {
     work_after: Vec<f64>,
     /// The ranks that have yet to leave.
     remaining: u32,
-    /// Roughly what the exchange and the work before it add to the whole time.
-    span: f64,
+    /// The solver's resolution while this is the first exchange that some rank has not left.
+    slice: f64,
 }
 
 struct Progress<'a, S> {
@@ -94,7 +96,7 @@ pub(crate) fn simulate(
         parties: Vec::new(),
         work_after: Vec::new(),
         remaining: schedule.wires.ranks(),
-        span: pressure.link_bound() + pressure.sending + pressure.latency,
+        slice: pressure.link_bound() / BUSY_SLICES + (pressure.sending + pressure.latency) / IDLE_SLICES,
     };
     let mut progress = Progress {
         schedule,
@@ -117,7 +119,7 @@ pub(crate) fn simulate(
         .iter()
         .find(|exchange| exchange.remaining > 0)
     {
-        let busy = progress.solver.advance(lowest.span / SLICES, &mut ended);
+        let busy = progress.solver.advance(lowest.slice, &mut ended);
         assert!(busy, "every receive of a plan has its send");
         for (tag, end) in ended.drain(..) {
             progress.deliver(tag, end);
@@ -131,7 +133,7 @@ impl<S: Solver<Tag>> Progress<'_, S> {
     fn work_before(&mut self, index: usize) -> Vec<f64> {
         let durations = self.schedule.durations(index);
         if let Some(exchange) = self.exchanges.get_mut(index) {
-            exchange.span += durations.iter().copied().fold(0.0, later);
+            exchange.slice += durations.iter().copied().fold(0.0, later) / IDLE_SLICES;
         }
         durations
     }
