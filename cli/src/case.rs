@@ -25,6 +25,7 @@ const DEFAULT_MACHINE: &str = "generic";
 const DEFAULT_BOX: [u64; 3] = [8; 3];
 
 /// A job with its files read and its defaults filled in.
+#[derive(Clone)]
 pub struct Case {
     pub machine: Machine,
     pub workload: Workload,

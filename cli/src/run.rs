@@ -5,21 +5,26 @@ mod parts;
 mod process;
 mod program;
 mod resources;
+mod table;
 
 use std::process::ExitStatus;
 
 use anyhow::{Result, bail, ensure};
 use clap::{Args, value_parser};
 use halocast_plan::choices::Buffers;
+use halocast_plan::plan::Plan;
 use halocast_plan::workload::Workload;
-use halocast_traces::handoff::{Handoff, Outcome, Report, Shape, Task};
+use halocast_sim::prediction::predict;
+use halocast_sim::site::Site;
+use halocast_traces::handoff::{Handoff, Operation, Outcome, Problem, Row, Shape, Task};
 use halocast_traces::job::{Job, JobOptions, WorkloadOptions};
 
 use self::launcher::Launcher;
 use self::process::Scratch;
 use self::program::Native;
+use self::table::TableOptions;
 use crate::case::Case;
-use crate::report;
+use crate::report::{self, run::Measurement};
 
 /// Each rank keeps the time of every iteration.
 const MAX_ITERATIONS: i64 = 10_000_000;
@@ -35,6 +40,8 @@ pub struct RunOptions {
     /// Operations to time [default: as many as take half a second, from 5 to 1000]
     #[arg(long, global = true, value_parser = value_parser!(u32).range(1..=MAX_ITERATIONS))]
     iterations: Option<u32>,
+    #[command(flatten)]
+    table: TableOptions,
 }
 
 /// What a run has to say.
@@ -48,39 +55,77 @@ pub struct Ending {
 /// Runs `job` on MPI.
 pub fn run(mut job: Job, options: &RunOptions, json: bool) -> Result<Ending> {
     refuse_what_cannot_run(&job)?;
-    job.options.buffers = Some(Buffers::Host);
-    fill_what_is_here(&mut job);
+    let table = &options.table;
+    let (operations, methods) = (table.operations(&job)?, table.methods(&job.options)?);
+    let on_gpus = methods.iter().any(|method| method.buffers.on_gpu());
+    ensure!(
+        !on_gpus || matches!(job.workload, WorkloadOptions::Gs(_)),
+        "run keeps traffic on the CPU, so it can use only --buffers host; gs and predict take the others"
+    );
+    let buffers = methods[0].buffers;
+    job.options.buffers = Some(buffers);
+    let mut jobs = table.jobs(&job)?;
     let native = Native::find()?;
+    let per_node = || match on_gpus.then(|| native.gpus()).flatten() {
+        None if buffers == Buffers::Host => resources::local_cpus(),
+        gpus => gpus.unwrap_or(1),
+    };
+    fill_what_is_here(&mut job, per_node);
+    for one in &mut jobs {
+        one.options.clone_from(&job.options);
+    }
     let launcher = match &options.launcher {
         Some(command) => Launcher::named(command)?,
         None => Launcher::find(&native.description)?,
     };
-    let mut case = Case::load(&job)?;
-    case.choices.check()?;
+    let mut cases = table::load(&jobs)?;
+    let layout = cases[0].layout.clone();
     if options.launcher.is_none() {
-        resources::check_room(case.layout.ranks())?;
+        resources::check_room(layout.ranks())?;
     }
 
     let scratch = Scratch::create()?;
     let handoff = Handoff(scratch.path());
-    handoff.write_task(&Task {
-        shape: write_parts(handoff, &mut case)?,
-        job,
-        choices: case.choices,
-        nodes: case.layout.nodes(),
-        ranks_per_node: case.layout.ranks_per_node(),
-        slots: case.layout.slots().to_vec(),
+    let mut problems: Vec<Problem> = Vec::new();
+    for (job, case) in jobs.into_iter().zip(&mut cases) {
+        // One mesh serves every order.
+        let shape = match problems.first() {
+            Some(first) if case.boxed.is_none() => first.shape.clone(),
+            _ => write_parts(handoff, case)?,
+        };
+        problems.push(Problem { job, shape });
+    }
+    let outline = cases[0].workload.outline();
+    let allowed = methods.into_iter();
+    let task = Task {
+        problems,
+        operations,
+        methods: (allowed.filter(|method| outline.allows(method.algorithm).is_ok())).collect(),
+        trial: table.has_trial(&job),
+        nodes: layout.nodes(),
+        ranks_per_node: layout.ranks_per_node(),
+        slots: layout.slots().to_vec(),
         iterations: options.iterations,
-    })?;
-    let mut command = launcher.command(&case.layout);
+    };
+    handoff.write_task(&task)?;
+    let mut command = launcher.command(&layout);
     let typed = launcher::as_typed(&command);
     let (scratch, status) = scratch.run_with_directory(command.arg(&native.path))?;
 
     let (handoff, library) = (Handoff(scratch.path()), &native.description.library);
-    let ranks = case.layout.ranks();
+    let ranks = layout.ranks();
     match handoff.read_outcome()? {
-        Some(Outcome::Ran(measured)) => conclude(&case, measured, library, status, json),
-        Some(Outcome::Refused(reason)) => bail!(reason),
+        Some(Outcome::Ran(rows)) => {
+            let measure = |row| interpret(&task, &cases, row);
+            let measurements: Vec<_> = rows.into_iter().map(measure).collect();
+            let fault = judge(&measurements, status)?;
+            let output = match table.is_table() {
+                true => report::comparison::write(&measurements, library, json),
+                false => report::run::write(&measurements[0], library, json),
+            };
+            let output = Some(output?);
+            Ok(Ending { output, fault })
+        }
         Some(Outcome::WrongRankCount(1)) => bail!(
             "`{typed}` started single processes, not one job of {ranks} ranks. It probably belongs to \
              another MPI than {library}, which halocast-native was built with; name that MPI's launcher \
@@ -107,23 +152,18 @@ pub fn run(mut job: Job, options: &RunOptions, json: bool) -> Result<Ending> {
 
 fn refuse_what_cannot_run(job: &Job) -> Result<()> {
     let JobOptions {
-        buffers,
+        machine,
         allocation,
         engine,
         ..
-    } = job.options;
-    if let Some(buffers) = buffers.filter(|buffers| buffers.on_gpu()) {
-        bail!(
-            "run keeps its data on the CPU, so it cannot use --buffers {buffers}; use --buffers host, or predict"
-        );
-    }
+    } = &job.options;
     ensure!(
         allocation.is_none(),
         "run gets its nodes from the launcher, so it cannot use --allocation; name hosts in --launcher"
     );
     ensure!(
-        engine.is_none(),
-        "run simulates nothing, so it cannot use --engine; leave it out, or use predict"
+        engine.is_none() || machine.is_some(),
+        "run predicts nothing without --machine, so it cannot use --engine; name a machine, or leave it out"
     );
     ensure!(
         !matches!(&job.workload, WorkloadOptions::Gs(gs) if gs.elements.is_some()),
@@ -133,7 +173,7 @@ fn refuse_what_cannot_run(job: &Job) -> Result<()> {
 }
 
 /// Without a machine to describe the nodes, sizes left out come from the batch job and from this host.
-fn fill_what_is_here(Job { workload, options }: &mut Job) {
+fn fill_what_is_here(Job { workload, options }: &mut Job, per_node: impl FnOnce() -> u32) {
     if options.machine.is_some() || options.ranks_per_node.is_some() {
         return;
     }
@@ -147,7 +187,7 @@ fn fill_what_is_here(Job { workload, options }: &mut Job) {
         options.nodes = resources::batch_nodes().map(|nodes| nodes.min(most));
     }
     if open && options.ranks.is_none() {
-        options.ranks_per_node = Some(resources::local_cpus());
+        options.ranks_per_node = Some(per_node());
     }
 }
 
@@ -167,36 +207,52 @@ fn write_parts(handoff: Handoff<'_>, case: &mut Case) -> Result<Shape> {
     }
 }
 
-fn conclude(
-    case: &Case,
-    mut measured: Report,
-    library: &str,
-    status: ExitStatus,
-    json: bool,
-) -> Result<Ending> {
-    let (found, counted) = (measured.points.take(), case.points());
-    if measured.verified && found != counted {
-        measured.verified = false;
-        measured.fault = Some(format!(
-            "the set-up found {found:?}, but there are {counted:?}"
-        ));
+/// Checks a row's counts against the serial ones and, given a machine, predicts it.
+fn interpret<'a>(task: &'a Task, cases: &'a [Case], mut row: Row) -> Measurement<'a> {
+    let (job, case) = (&task.problems[row.problem].job, &cases[row.problem]);
+    if let Ok(measured) = &mut row.result {
+        let (found, counted) = (measured.points.take(), case.points());
+        if measured.verified && found != counted {
+            measured.verified = false;
+            measured.fault = Some(format!(
+                "the set-up found {found:?}, but there are {counted:?}"
+            ));
+        }
     }
-    if measured.hosts > 1 && !measured.hosts_match_layout {
+    let modelled = matches!(row.operation, None | Some(Operation::GatherScatter));
+    let prediction = (job.options.machine.is_some() && modelled && row.result.is_ok()).then(|| {
+        let site = Site::new(&case.machine, &case.block, Default::default(), 0)?;
+        let plan = Plan::new(&case.workload, row.choices, &case.layout)?;
+        let engine = job.options.engine.unwrap_or_default();
+        Ok(predict(&site, &case.layout, &case.workload, &plan, engine)?)
+    });
+    Measurement {
+        job,
+        case,
+        row,
+        prediction,
+    }
+}
+
+/// The first thing that went wrong on the machine. If nothing could run at all, that is an error.
+fn judge(measurements: &[Measurement<'_>], status: ExitStatus) -> Result<Option<String>> {
+    let results = || measurements.iter().map(|one| &one.row.result);
+    let Some(first) = results().flatten().next() else {
+        let reason = results().find_map(|result| result.as_ref().err());
+        bail!("{}", reason.map_or("nothing was measured", String::as_str));
+    };
+    if first.hosts > 1 && !first.hosts_match_layout {
+        let layout = &measurements[0].case.layout;
         eprintln!(
             "warning: the launcher did not put the ranks on {} with {} slots each, so the placement \
              is not the one asked for; set --nodes and --ranks-per-node to what the launcher uses",
-            report::counted(case.layout.nodes().into(), "node"),
-            case.layout.ranks_per_node()
+            report::counted(layout.nodes().into(), "node"),
+            layout.ranks_per_node()
         );
     }
-    let wrong = measured
-        .fault
-        .as_ref()
-        .map(|fault| format!("the result is wrong: {fault}"));
+    let wrong = results().flatten().find_map(|report| report.fault.as_ref());
+    let wrong = wrong.map(|fault| format!("the result is wrong: {fault}"));
     let unclean =
         (!status.success()).then(|| format!("the launcher failed after the run ({status})"));
-    Ok(Ending {
-        output: Some(report::run::write(case, &measured, library, json)?),
-        fault: wrong.or(unclean),
-    })
+    Ok(wrong.or(unclean))
 }

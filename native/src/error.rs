@@ -5,6 +5,7 @@ use halocast_plan::error::PlanError;
 use halocast_plan::units::{Bytes, Rank};
 
 use crate::MAX_ENTRIES;
+use crate::cuda::CudaError;
 
 /// A failure on this rank or, in a set-up, on any rank.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
@@ -38,6 +39,8 @@ pub enum Error {
     SharedMemoryFull { needed: Bytes, free: Bytes },
     #[error(transparent)]
     Plan(#[from] PlanError),
+    #[error(transparent)]
+    Cuda(#[from] CudaError),
     #[error("the layout has {layout} ranks, but the communicator has {communicator}")]
     LayoutSize { layout: u32, communicator: u32 },
     #[error("the grid {grid:?} does not have the communicator's {ranks} ranks")]
@@ -46,7 +49,7 @@ pub enum Error {
         "ranks differ in their options, operation, type or number of fields; pass the same on all"
     )]
     Disagreement,
-    #[error("{0} buffers need a GPU back end, which this library lacks; use host buffers")]
+    #[error("{0} buffers serve only the gather-scatter of fields on a GPU; use host buffers here")]
     Buffers(Buffers),
     #[error("entry {entry} has the id -2^63, which is the negative of none; use a smaller one")]
     IdRange { entry: usize },

@@ -45,6 +45,16 @@ impl<A> Arrays<A> {
     where
         A: AsRef<[T]>,
     {
+        self.check_lengths(fields, entries, |array| array.as_ref().len())
+    }
+
+    /// The same for arrays that are not slices.
+    pub(crate) fn check_lengths(
+        &self,
+        fields: usize,
+        entries: usize,
+        length: impl Fn(&A) -> usize,
+    ) -> Result<(), Error> {
         if self.count() != fields {
             return Err(Error::FieldCount {
                 given: self.count(),
@@ -52,7 +62,7 @@ impl<A> Arrays<A> {
             });
         }
         let expected = entries.saturating_mul(self.width);
-        let mut lengths = self.arrays.iter().map(|array| array.as_ref().len());
+        let mut lengths = self.arrays.iter().map(length);
         match lengths.find(|&given| given != expected) {
             Some(given) => Err(Error::FieldLength { given, expected }),
             None => Ok(()),

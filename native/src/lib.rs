@@ -23,6 +23,8 @@
 
 #![deny(unsafe_code)]
 
+#[allow(unsafe_code, reason = "the one wrapper around CUDA and NCCL")]
+pub mod cuda;
 mod error;
 pub mod executor;
 mod fields;

@@ -5,6 +5,7 @@ use std::io::{self, BufWriter, Read, Seek, SeekFrom, Write};
 use std::path::{Path, PathBuf};
 
 use bytemuck::{Pod, Zeroable};
+use clap::ValueEnum;
 use halocast_plan::boxes::Grid;
 use halocast_plan::choices::Choices;
 use halocast_plan::sharing::PointTotals;
@@ -33,23 +34,53 @@ pub struct Description {
     pub compiler: Option<PathBuf>,
 }
 
-/// A job with everything worked out that all its ranks need to know.
+/// What one launch measures: each method, on each operation, on each problem.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Task {
-    /// What the user asked for.
-    pub job: Job,
-    /// Its choices, with defaults filled in.
-    pub choices: Choices,
+    /// The sizes and orders.
+    pub problems: Vec<Problem>,
+    /// What a gather-scatter is to do.
+    pub operations: Vec<Operation>,
+    /// The choices, with defaults filled in. Those with the same buffers are adjacent.
+    pub methods: Vec<Choices>,
+    /// Whether to measure, too, the method that a trial picks for each kind of buffers.
+    pub trial: bool,
     /// The nodes of the layout.
     pub nodes: u32,
     /// The slots of each.
     pub ranks_per_node: u32,
     /// Each rank's slot.
     pub slots: Vec<u32>,
-    /// Where each rank's data comes from.
-    pub shape: Shape,
     /// How many operations to time, unless the program is to choose.
     pub iterations: Option<u32>,
+}
+
+/// A job at one size and order.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Problem {
+    /// What the user asked for.
+    pub job: Job,
+    /// Where each rank's data comes from.
+    pub shape: Shape,
+}
+
+/// What a gather-scatter library can be asked to do.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, ValueEnum, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Operation {
+    /// Every copy of a point gets the sum of all
+    #[default]
+    GatherScatter,
+    /// The sums go to a vector with one value for each point, on the rank that owns it
+    Gather,
+    /// Every copy of a point gets its value in such a vector
+    Scatter,
+}
+
+impl std::fmt::Display for Operation {
+    fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        formatter.pad(self.to_possible_value().ok_or(std::fmt::Error)?.get_name())
+    }
 }
 
 /// Where each rank's data comes from.
@@ -135,21 +166,37 @@ pub struct Report {
     /// For a gather-scatter, the points that its set-up counted.
     #[serde(flatten)]
     pub points: Option<PointTotals>,
+    /// For buffers on a GPU, what the driver calls that of rank 0.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub gpu: Option<String>,
     /// The hosts that the ranks really ran on.
     pub hosts: u32,
     /// Whether those were the layout's nodes, rank for rank.
     pub hosts_match_layout: bool,
 }
 
+/// One measurement of a task.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Row {
+    /// An index into [`Task::problems`].
+    pub problem: usize,
+    /// The operation, unless the workload is traffic.
+    pub operation: Option<Operation>,
+    /// The method.
+    pub choices: Choices,
+    /// Whether a trial picked it. The set-up's time then includes the trial.
+    pub by_trial: bool,
+    /// What was measured, or why all ranks refused to.
+    pub result: Result<Report, String>,
+}
+
 /// How a run ended.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub enum Outcome {
     /// It ran, rightly or wrongly.
-    Ran(Report),
+    Ran(Vec<Row>),
     /// The launcher's processes found only this many ranks in their job.
     WrongRankCount(u32),
-    /// It could not run, for this reason.
-    Refused(String),
 }
 
 /// A file of the directory that could not be read or written.

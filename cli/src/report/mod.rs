@@ -1,6 +1,7 @@
 //! Results as text for people, or as JSON.
 
 pub mod advice;
+pub mod comparison;
 pub mod machine;
 pub mod prediction;
 pub mod run;

@@ -1,42 +1,121 @@
 //! The report of `run`.
 
-use anyhow::Result;
+use anyhow::{Result, anyhow};
 use halocast_plan::choices::Choices;
-use halocast_traces::handoff::Report;
+use halocast_plan::units::Seconds;
+use halocast_sim::prediction::Prediction;
+use halocast_traces::handoff::{Operation, Report, Row};
+use halocast_traces::job::{GatherScatterOptions, Job, WorkloadOptions};
 use serde::Serialize;
 
 use super::counted;
 use crate::case::Case;
 
+/// A row, with what it was measured on.
+pub struct Measurement<'a> {
+    pub job: &'a Job,
+    pub case: &'a Case,
+    pub row: Row,
+    /// Given a machine, for an operation that the simulator models.
+    pub prediction: Option<Result<Prediction>>,
+}
+
 #[derive(Serialize)]
 struct Fields<'a> {
     #[serde(flatten)]
-    measured: &'a Report,
+    measured: Option<&'a Report>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    skipped: Option<&'a String>,
+    #[serde(flatten)]
+    gather_scatter: Option<GatherScatterFields<'a>>,
+    #[serde(flatten)]
+    speed: Option<Speed>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    predicted: Option<Predicted>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    not_predicted: Option<String>,
     #[serde(flatten)]
     choices: Choices,
+    by_trial: bool,
     placement: &'a str,
     library: &'a str,
 }
 
-/// The times, the volume, and whether the result was right.
-pub fn write(case: &Case, measured: &Report, library: &str, json: bool) -> Result<String> {
-    let (choices, placement) = (case.choices, &case.placement);
-    if json {
-        let fields = Fields {
-            measured,
-            choices,
-            placement,
-            library,
-        };
-        return Ok(serde_json::to_string_pretty(&case.with_job(fields))?);
+#[derive(Serialize)]
+struct GatherScatterFields<'a> {
+    operation: Operation,
+    order: u32,
+    #[serde(rename = "box", skip_serializing_if = "Option::is_none")]
+    box_per_rank: Option<&'a [u64]>,
+}
+
+/// A degree of freedom is one field's value at one unique point.
+#[derive(Serialize)]
+pub struct Speed {
+    pub dofs_per_second: f64,
+    pub dofs_per_second_per_rank: f64,
+}
+
+#[derive(Serialize)]
+struct Predicted {
+    seconds: Seconds,
+    low: Seconds,
+    high: Seconds,
+}
+
+impl Measurement<'_> {
+    fn gather_scatter(&self) -> Option<&GatherScatterOptions> {
+        match &self.job.workload {
+            WorkloadOptions::Gs(options) => Some(options),
+            WorkloadOptions::Traffic(_) => None,
+        }
     }
-    let Report {
-        seconds,
-        minimum_seconds,
-        maximum_seconds,
-        setup_seconds,
-        ..
-    } = measured;
+
+    pub fn speed(&self) -> Option<Speed> {
+        let measured = self.row.result.as_ref().ok()?;
+        let points = self.case.points()?.unique_points as f64;
+        let rate = points * f64::from(self.gather_scatter()?.fields) / measured.seconds.0;
+        Some(Speed {
+            dofs_per_second: rate,
+            dofs_per_second_per_rank: rate / f64::from(measured.ranks),
+        })
+    }
+
+    /// Why there is no prediction, where one was asked for.
+    pub fn not_predicted(&self) -> Option<String> {
+        let error = self.prediction.as_ref()?.as_ref().err()?;
+        Some(format!("{error:#}"))
+    }
+
+    pub fn fields<'a>(&'a self, library: &'a str) -> impl Serialize {
+        let Self { case, row, .. } = self;
+        let gather_scatter = self.gather_scatter().zip(row.operation);
+        let prediction = self.prediction.iter().flatten().next();
+        case.with_job(Fields {
+            measured: row.result.as_ref().ok(),
+            skipped: row.result.as_ref().err(),
+            gather_scatter: gather_scatter.map(|(options, operation)| GatherScatterFields {
+                operation,
+                order: options.order,
+                box_per_rank: options.box_per_rank.as_ref().map(|sides| &sides.0[..]),
+            }),
+            speed: self.speed(),
+            predicted: prediction.map(|prediction| Predicted {
+                seconds: prediction.seconds,
+                low: prediction.low,
+                high: prediction.high,
+            }),
+            not_predicted: self.not_predicted(),
+            choices: row.choices,
+            by_trial: row.by_trial,
+            placement: &case.placement,
+            library,
+        })
+    }
+}
+
+/// Where the ranks ran.
+pub fn place(case: &Case, measured: &Report, library: &str) -> String {
     let mut place = format!(
         "{} on {}",
         counted(measured.ranks.into(), "rank"),
@@ -48,8 +127,44 @@ pub fn write(case: &Case, measured: &Report, library: &str, json: bool) -> Resul
             counted(case.layout.nodes().into(), "node")
         );
     }
+    let gpu = measured.gpu.as_ref().map(|gpu| format!(" and {gpu}"));
+    format!("{place} with {library}{}", gpu.unwrap_or_default())
+}
+
+/// The times, the volume, and whether the result was right.
+pub fn write(measurement: &Measurement<'_>, library: &str, json: bool) -> Result<String> {
+    if json {
+        return Ok(serde_json::to_string_pretty(&measurement.fields(library))?);
+    }
+    let Measurement { case, row, .. } = measurement;
+    let measured = row.result.as_ref().map_err(|reason| anyhow!("{reason}"))?;
+    let Report {
+        seconds,
+        minimum_seconds,
+        maximum_seconds,
+        setup_seconds,
+        ..
+    } = measured;
+    let mut details = String::new();
+    if let Some(speed) = measurement.speed() {
+        let (all, each) = (speed.dofs_per_second, speed.dofs_per_second_per_rank);
+        details += &format!("\n{all:.2e} DOFs/s, or {each:.2e} for each rank");
+    }
+    details += &match &measurement.prediction {
+        Some(Ok(Prediction {
+            seconds, low, high, ..
+        })) => format!(
+            "\n{seconds} predicted for {} (80% interval {low} to {high})",
+            case.machine.name
+        ),
+        Some(Err(error)) => format!("\nNot predicted: {error:#}"),
+        None => String::new(),
+    };
+    let part = row.operation.filter(|&one| one != Operation::GatherScatter);
+    let part = part.map(|operation| format!("only the {operation} of a "));
     let verdict = match (measured.verified, measured.identical_copies) {
         (false, _) => "NOT verified",
+        (true, None) if row.operation.is_some() => "Verified against the serial answer",
         (true, None) => "Verified: every byte arrived",
         (true, Some(true)) => {
             "Verified against the serial answer; all copies of a point hold the same bits"
@@ -59,10 +174,12 @@ pub fn write(case: &Case, measured: &Report, library: &str, json: bool) -> Resul
         }
     };
     Ok(format!(
-        "{}\n{place} with {library}\n{}\n\n\
-         {seconds} (median of {}, from {minimum_seconds} to {maximum_seconds}), after {setup_seconds} of set-up\n\n\
+        "{}{}\n{}\n{}\n\n\
+         {seconds} (median of {}, from {minimum_seconds} to {maximum_seconds}), after {setup_seconds} of set-up{details}\n\n\
          {}\n\n{verdict}",
+        part.unwrap_or_default(),
         case.title,
+        place(case, measured, library),
         case.method(),
         counted(measured.iterations.into(), "iteration"),
         case.volume(measured.messages, measured.bytes),

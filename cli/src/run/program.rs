@@ -51,6 +51,13 @@ impl Native {
         );
         Ok(Self { path, description })
     }
+
+    /// The GPUs of this host, if it has any.
+    pub fn gpus(&self) -> Option<u32> {
+        let mut command = Command::new(&self.path);
+        let output = command.arg("--count-gpus").stdin(Stdio::null()).output();
+        serde_json::from_slice(&output.ok()?.stdout).ok()
+    }
 }
 
 fn locate() -> Result<PathBuf> {

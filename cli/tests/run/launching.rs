@@ -20,13 +20,7 @@ impl Bench {
 #[test]
 fn options_that_cannot_be_honoured_are_refused() {
     let bench = Bench::new();
-    for option in [
-        "--buffers staged",
-        "--buffers device",
-        "--engine",
-        "--allocation",
-        "--elements",
-    ] {
+    for option in ["--engine", "--allocation", "--elements"] {
         let rest = match option {
             "--engine" => "exact",
             "--allocation" => "scattered",

@@ -4,6 +4,9 @@
 mod faults;
 mod launching;
 mod results;
+#[path = "../../../native/tests/on_ranks/gpu/stand_in.rs"]
+mod stand_in;
+mod tables;
 
 use std::path::{Path, PathBuf};
 use std::process::{Command, Output};

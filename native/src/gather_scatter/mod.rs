@@ -18,10 +18,12 @@ use rustc_hash::FxBuildHasher;
 
 use self::operations::Pending;
 pub use self::operations::Started;
+pub(crate) use self::operations::nan_warns;
 pub use self::options::{Choice, Mode, Movement, Operation, Options};
 pub use self::pattern::Pattern;
 use self::runner::Runner;
 pub use self::trial::Trial;
+pub(crate) use self::trial::{fastest, time};
 use crate::Error;
 use crate::executor::Method;
 use crate::mpi::{Communicator, Transfer};
@@ -208,7 +210,7 @@ impl Drop for GatherScatter<'_> {
     }
 }
 
-fn promises_identical_copies(algorithm: Algorithm, ranks: u32) -> bool {
+pub(crate) fn promises_identical_copies(algorithm: Algorithm, ranks: u32) -> bool {
     match algorithm {
         Algorithm::Pairwise | Algorithm::ByAxis | Algorithm::NodeAware => true,
         Algorithm::CrystalRouter => ranks.is_power_of_two(),

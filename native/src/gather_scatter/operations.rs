@@ -217,10 +217,7 @@ impl<'a> GatherScatter<'a> {
         let fits = from.check(runner.fields, runner.pattern.sources.length);
         let fault = idle.and(fits).err();
         runner.start(fault.is_none().then_some(from), reduction)?;
-        // MPI does not say that its minimum and maximum keep a NaN.
-        let compares = matches!(reduction, Reduction::Minimum | Reduction::Maximum);
-        let nan_is_lost = compares && self.algorithm == Algorithm::Allreduce;
-        let nan_warns = T::NOT_A_NUMBER.is_some() && !nan_is_lost;
+        let nan_warns = nan_warns::<T>(self.algorithm, reduction);
         self.pending = Some(Pending {
             movement,
             reduction,
@@ -290,4 +287,11 @@ impl<'a> GatherScatter<'a> {
         self.abandon();
         Err(Error::Unfinished)
     }
+}
+
+/// Whether a NaN that one rank contributes is sure to reach the others.
+pub(crate) fn nan_warns<T: Value>(algorithm: Algorithm, reduction: Reduction) -> bool {
+    // MPI does not say that its minimum and maximum keep a NaN.
+    let compares = matches!(reduction, Reduction::Minimum | Reduction::Maximum);
+    T::NOT_A_NUMBER.is_some() && !(compares && algorithm == Algorithm::Allreduce)
 }

@@ -36,6 +36,35 @@ impl Pattern {
     fn kernels(&self) -> &Kernels {
         self.kernels.get_or_init(|| Kernels::new(self))
     }
+
+    /// Puts the halo in the vector of an allreduce, which has `points` words from `first` on.
+    pub(crate) fn spread<T: Value>(
+        &self,
+        work: &mut [T],
+        [first, points]: [usize; 2],
+        fields: usize,
+        reduction: Reduction,
+    ) {
+        work[first * fields..][..points * fields].fill(T::identity(reduction));
+        for [halo, all, length] in in_values(&self.sources.stretches, fields) {
+            work.copy_within(halo..halo + length, first * fields + all);
+        }
+    }
+
+    /// Takes the halo out of the result of that allreduce, and returns the word at which it starts.
+    pub(crate) fn collect<T: Value>(
+        &self,
+        work: &mut [T],
+        [first, points]: [usize; 2],
+        fields: usize,
+    ) -> usize {
+        // The terms have been summed, so their vector is free to hold the halo.
+        let sums = (first + points) * fields;
+        for [halo, all, length] in in_values(&self.targets.stretches, fields) {
+            work.copy_within(sums + all..sums + all + length, first * fields + halo);
+        }
+        first
+    }
 }
 
 pub(super) struct Runner<'a> {
@@ -79,7 +108,7 @@ impl<'a> Runner<'a> {
         reduction: Reduction,
     ) -> Result<(), Error> {
         let (pattern, fields) = (&*self.pattern, self.fields);
-        let vector = self.routing.program.words * fields;
+        let vector = [self.routing.program.words, self.shared_points];
         let combination = Combination::of::<T>(reduction);
         self.executor.start(combination, |local, work| {
             let work: &mut [T] = bytemuck::cast_slice_mut(work);
@@ -93,10 +122,7 @@ impl<'a> Runner<'a> {
                     halo.fill(T::NOT_A_NUMBER.unwrap_or(T::zeroed()));
                 }
                 (Local::Host(Pass::Spread), _) => {
-                    work[vector..][..self.shared_points * fields].fill(T::identity(reduction));
-                    for [halo, all, length] in in_values(&pattern.sources.stretches, fields) {
-                        work.copy_within(halo..halo + length, vector + all);
-                    }
+                    pattern.spread(work, vector, fields, reduction);
                 }
                 _ => {}
             }
@@ -115,17 +141,12 @@ impl<'a> Runner<'a> {
         let kernels = pattern.kernels();
         kernels.interior.run(from, to, reduction);
         let mut results = Pattern::results(&self.routing) * fields;
-        let vector = self.routing.program.words * fields;
+        let vector = [self.routing.program.words, self.shared_points];
         self.executor.finish(|local, work| {
             let work: &mut [T] = bytemuck::cast_slice_mut(work);
             match local {
-                // The terms have been summed, so their vector is free to hold the halo.
                 Local::Host(Pass::Collect) => {
-                    let sums = vector + self.shared_points * fields;
-                    for [halo, all, length] in in_values(&pattern.targets.stretches, fields) {
-                        work.copy_within(sums + all..sums + all + length, vector + halo);
-                    }
-                    results = vector;
+                    results = pattern.collect(work, vector, fields) * fields;
                 }
                 Local::Host(Pass::Scatter) => {
                     let halo = Fields::interleaved(&work[results..], fields);

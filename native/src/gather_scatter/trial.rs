@@ -8,7 +8,7 @@ use halocast_plan::units::Seconds;
 
 use super::{GatherScatter, promises_identical_copies};
 use crate::Error;
-use crate::mpi::Reduction;
+use crate::mpi::{Communicator, Reduction};
 use crate::setup::zeroed;
 
 /// The first operations make connections and touch pages.
@@ -59,42 +59,53 @@ impl GatherScatter<'_> {
     }
 
     pub(super) fn choose_by_trial(&mut self, allow_differing_copies: bool) -> Result<(), Error> {
-        let mut values = self.communicator.agree(zeroed(self.topology.entries))?;
-        let mut best = (f64::INFINITY, self.algorithm, self.calls);
+        let mut values = self
+            .communicator
+            .agree(zeroed::<f64>(self.topology.entries))?;
         for choices in self.candidates(Buffers::Host, allow_differing_copies) {
             let (algorithm, calls) = (choices.algorithm, choices.calls);
             let seconds = match self.set_method(algorithm, calls) {
-                Ok(()) => Ok(self.time(&mut values)?),
+                Ok(()) => Ok(time(self.communicator, || {
+                    self.apply(&mut values, Reduction::Sum)
+                })?),
                 Err(error) => Err(error),
             };
-            if let Ok(Seconds(seconds)) = seconds
-                && seconds < best.0
-            {
-                best = (seconds, algorithm, calls);
-            }
             self.trials.push(Trial {
                 algorithm,
                 calls,
                 seconds,
             });
         }
-        self.set_method(best.1, best.2)
+        let (algorithm, calls) = fastest(&self.trials);
+        self.set_method(algorithm, calls)
     }
+}
 
-    fn time(&mut self, values: &mut [f64]) -> Result<Seconds, Error> {
-        for _ in 0..WARM_UPS {
-            self.apply(&mut *values, Reduction::Sum)?;
-        }
-        let mut rounds = [0.0; ROUNDS];
-        for seconds in &mut rounds {
-            self.communicator.barrier()?;
-            let start = Instant::now();
-            for _ in 0..OPERATIONS_PER_ROUND {
-                self.apply(&mut *values, Reduction::Sum)?;
-            }
-            *seconds = start.elapsed().as_secs_f64() / f64::from(OPERATIONS_PER_ROUND);
-        }
-        let slowest = self.communicator.reduce(Reduction::Maximum, rounds)?;
-        Ok(Seconds(slowest.into_iter().fold(f64::INFINITY, f64::min)))
+/// The first of the fastest methods or, if none could be set up, the usual one.
+pub(crate) fn fastest(trials: &[Trial]) -> (Algorithm, Calls) {
+    let timed = trials.iter();
+    let timed = timed.filter_map(|trial| Some((trial.seconds.as_ref().ok()?.0, trial)));
+    let best = timed.min_by(|one, other| one.0.total_cmp(&other.0));
+    best.map_or_else(Default::default, |(_, best)| (best.algorithm, best.calls))
+}
+
+/// The slowest rank's time for one operation.
+pub(crate) fn time(
+    communicator: &Communicator<'_>,
+    mut operation: impl FnMut() -> Result<(), Error>,
+) -> Result<Seconds, Error> {
+    for _ in 0..WARM_UPS {
+        operation()?;
     }
+    let mut rounds = [0.0; ROUNDS];
+    for seconds in &mut rounds {
+        communicator.barrier()?;
+        let start = Instant::now();
+        for _ in 0..OPERATIONS_PER_ROUND {
+            operation()?;
+        }
+        *seconds = start.elapsed().as_secs_f64() / f64::from(OPERATIONS_PER_ROUND);
+    }
+    let slowest = communicator.reduce(Reduction::Maximum, rounds)?;
+    Ok(Seconds(slowest.into_iter().fold(f64::INFINITY, f64::min)))
 }

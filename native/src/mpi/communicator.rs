@@ -201,12 +201,18 @@ impl Communicator<'_> {
     }
 
     /// The lowest rank that has a `failure`, with its message.
-    pub fn first_failure(&self, failure: Option<&Error>) -> Result<Option<(Rank, String)>, Error> {
+    pub fn first_failure(
+        &self,
+        failure: Option<&impl ToString>,
+    ) -> Result<Option<(Rank, String)>, Error> {
         let Some(rank) = self.first_where(failure.is_some())? else {
             return Ok(None);
         };
         let own = failure.filter(|_| rank == self.rank);
-        let mut own = own.map(Error::to_string).unwrap_or_default().into_bytes();
+        let mut own = own
+            .map(ToString::to_string)
+            .unwrap_or_default()
+            .into_bytes();
         let [length] = self.reduce(Reduction::Sum, [own.len() as u64])?;
         own.resize(length as usize, 0);
         let mut text = own.clone();

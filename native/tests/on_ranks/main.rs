@@ -3,6 +3,7 @@
 
 mod calls;
 mod flags;
+mod gpu;
 mod mistakes;
 mod reference;
 mod refusals;
@@ -36,6 +37,15 @@ const PASSED: &str = "all cases passed on this rank";
 
 /// Runs `cases` on `ranks` processes. A failed assertion on one makes the launcher end them all.
 fn on_ranks(ranks: u32, cases: impl FnOnce(&mut Communicator<'_>)) {
+    on_ranks_with(ranks, Vec::new, cases);
+}
+
+/// The same, with `NAME=VALUE` settings that only the ranks see.
+fn on_ranks_with(
+    ranks: u32,
+    settings: impl FnOnce() -> Vec<String>,
+    cases: impl FnOnce(&mut Communicator<'_>),
+) {
     if std::env::var_os(INSIDE).is_some() {
         let session = Session::start().unwrap();
         let mut world = session.world().unwrap();
@@ -52,6 +62,8 @@ fn on_ranks(ranks: u32, cases: impl FnOnce(&mut Communicator<'_>)) {
     let output = Command::new(&words[0])
         .args(&words[1..])
         .args(["-n", &ranks.to_string()])
+        .arg("env")
+        .args(settings())
         .arg(std::env::current_exe().unwrap())
         .args([
             std::thread::current().name().unwrap(),

@@ -2,22 +2,29 @@
 
 #![forbid(unsafe_code)]
 
+mod backend;
 mod fields;
 mod hosts;
 mod messages;
+mod points;
 mod serial;
 mod timing;
+mod verification;
 
 use std::path::PathBuf;
 use std::process::ExitCode;
 
 use anyhow::{Result, bail};
 use clap::Parser;
+use halocast_native::Error;
+use halocast_native::cuda::{self, CudaError, Gpu};
 use halocast_native::mpi::{self, Communicator, Session};
-use halocast_native::{Error, Method};
+use halocast_plan::boxes::Grid;
 use halocast_plan::choices::ValueType;
 use halocast_plan::layout::Layout;
-use halocast_traces::handoff::{Description, Handoff, Outcome, Shape, Task, VERSION};
+use halocast_traces::handoff::{
+    Description, Handoff, Outcome, Problem, Report, Shape, Task, VERSION,
+};
 use halocast_traces::job::WorkloadOptions;
 
 use crate::hosts::Hosts;
@@ -31,6 +38,9 @@ struct Arguments {
     /// Print the version and the MPI library as JSON
     #[arg(long, exclusive = true)]
     describe: bool,
+    /// Print the number of GPUs that this process may use
+    #[arg(long, exclusive = true)]
+    count_gpus: bool,
 }
 
 /// What every workload runs with.
@@ -40,37 +50,67 @@ struct Context<'a> {
     hosts: &'a Hosts<'a>,
     handoff: Handoff<'a>,
     task: &'a Task,
-    method: Method<'a>,
+    layout: &'a Layout,
+    /// This rank's GPU, if any method needs one.
+    gpu: Option<&'a Result<Gpu, Error>>,
+    problem: &'a Problem,
+    /// The problem's place in the task.
+    index: usize,
 }
 
-/// The reason for which this rank, like every other, gives up. The rank that knows why has the text.
-#[derive(Debug)]
-struct Refusal(Option<String>);
+impl Context<'_> {
+    fn grid(&self) -> Option<Grid> {
+        match self.problem.shape {
+            Shape::Box { grid, .. } => Some(grid),
+            Shape::Mesh { .. } | Shape::Traffic => None,
+        }
+    }
 
-impl std::fmt::Display for Refusal {
-    fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        formatter.write_str(self.0.as_deref().unwrap_or("another rank failed"))
+    /// Gives every rank's report the fault of the lowest rank that found one.
+    fn conclude(&self, report: Report, own: Option<String>) -> Result<Report> {
+        let fault = self.ranks.first_failure(own.as_ref())?;
+        Ok(Report {
+            verified: fault.is_none(),
+            fault: fault.map(|(_, fault)| fault),
+            ..report
+        })
     }
 }
+
+/// The reason for which this rank, like every other, gives up a measurement.
+#[derive(Debug, thiserror::Error)]
+#[error("{0}")]
+struct Refusal(String);
 
 /// Goes on only if `result` is good on all ranks.
 fn together<T>(ranks: &Communicator<'_>, result: Result<T>) -> Result<T> {
-    let cause = |error: &anyhow::Error| !matches!(error.downcast_ref(), Some(Error::Elsewhere(_)));
-    if let Err(error) = &result
-        && let Some(Error::Mpi { .. }) = error.downcast_ref()
+    let own = match result
+        .as_ref()
+        .map_err(|error| (error, error.downcast_ref()))
     {
-        return result;
-    }
-    let Some(first) = ranks.first_where(result.as_ref().is_err_and(cause))? else {
-        return result;
+        Err((_, Some(Error::Mpi { .. }))) => return result,
+        Ok(_) | Err((_, Some(Error::Elsewhere(_) | Error::Cuda(CudaError::OnRank { .. })))) => None,
+        Err((error, Some(Error::Calls { .. }))) => Some(error.to_string()),
+        Err((error, _)) => Some(format!("rank {}: {error:#}", ranks.rank())),
     };
-    let own = result.err().filter(|_| first == ranks.rank());
-    bail!(Refusal(own.map(|error| format!("rank {first}: {error:#}"))))
+    match ranks.first_failure(own.as_ref())? {
+        Some((_, reason)) => bail!(Refusal(reason)),
+        None => result,
+    }
+}
+
+/// Separates a refusal, after which the ranks are still in step, from a failure that ends the job.
+fn or_refusal<T>(result: Result<T>) -> Result<Result<T, String>> {
+    result
+        .map(Ok)
+        .or_else(|error| Ok(Err(error.downcast::<Refusal>()?.0)))
 }
 
 fn main() -> ExitCode {
-    let result = match Arguments::parse().directory {
+    let arguments = Arguments::parse();
+    let result = match arguments.directory {
         Some(directory) => take_part(Handoff(&directory)),
+        None if arguments.count_gpus => count_gpus(),
         None => describe(),
     };
     result.map_or_else(
@@ -80,6 +120,11 @@ fn main() -> ExitCode {
         },
         |()| ExitCode::SUCCESS,
     )
+}
+
+fn count_gpus() -> Result<()> {
+    println!("{}", cuda::count_gpus()?);
+    Ok(())
 }
 
 fn describe() -> Result<()> {
@@ -102,11 +147,7 @@ fn describe() -> Result<()> {
 /// Whatever all ranks know of ends in an outcome. Any other failure ends the job at once.
 fn take_part(handoff: Handoff<'_>) -> Result<()> {
     let session = Session::start()?;
-    let outcome = run(&session, handoff).or_else(|error| {
-        let Refusal(reason) = error.downcast()?;
-        Ok(reason.map(Outcome::Refused))
-    });
-    let written = outcome.and_then(|outcome| match outcome {
+    let written = run(&session, handoff).and_then(|outcome| match outcome {
         Some(outcome) => Ok(handoff.write_outcome(&outcome)?),
         None => anyhow::Ok(()),
     });
@@ -133,30 +174,31 @@ fn run(session: &Session, handoff: Handoff<'_>) -> Result<Option<Outcome>> {
         handoff.mark_started()?;
     }
     let ranks = world.reordered(layout.ranks_by_slot()[world.rank().index()])?;
-    let grid = match task.shape {
-        Shape::Box { grid, .. } => Some(grid),
-        Shape::Mesh { .. } | Shape::Traffic => None,
-    };
-    let context = Context {
-        ranks: &ranks,
-        hosts: &Hosts::survey(&ranks, &layout)?,
-        handoff,
-        task: &task,
-        method: Method {
-            choices: task.choices,
+    let hosts = Hosts::survey(&ranks, &layout)?;
+    let on_gpus = task.methods.iter().any(|method| method.buffers.on_gpu());
+    let gpu = on_gpus.then(|| Gpu::nearest(&ranks));
+    let (mut rows, writes) = (Vec::new(), ranks.rank().0 == 0);
+    for (index, problem) in task.problems.iter().enumerate() {
+        if writes && task.problems.len() > 1 {
+            eprintln!("measuring {} of {}", index + 1, task.problems.len());
+        }
+        let context = Context {
+            ranks: &ranks,
+            hosts: &hosts,
+            handoff,
+            task: &task,
             layout: &layout,
-            grid,
-        },
-    };
-    let (mut report, fault) = match &task.job.workload {
-        WorkloadOptions::Gs(options) => match options.value_type {
-            ValueType::F64 => fields::run::<f64>(&context, options),
-            ValueType::F32 => fields::run::<f32>(&context, options),
-        },
-        WorkloadOptions::Traffic(_) => messages::run(&context),
-    }?;
-    let witness = ranks.first_where(fault.is_some())?;
-    report.verified = witness.is_none();
-    report.fault = fault;
-    Ok((ranks.rank() == witness.unwrap_or_default()).then_some(Outcome::Ran(report)))
+            gpu: gpu.as_ref(),
+            problem,
+            index,
+        };
+        rows.extend(match &problem.job.workload {
+            WorkloadOptions::Gs(options) => match options.value_type {
+                ValueType::F64 => fields::run::<f64>(&context, options),
+                ValueType::F32 => fields::run::<f32>(&context, options),
+            },
+            WorkloadOptions::Traffic(_) => messages::run(&context),
+        }?);
+    }
+    Ok(writes.then_some(Outcome::Ran(rows)))
 }

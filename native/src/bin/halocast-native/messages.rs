@@ -2,14 +2,15 @@
 
 use anyhow::Result;
 use halocast_native::mpi::Transfer;
-use halocast_native::{Error, Traffic};
+use halocast_native::{Error, Method, Traffic};
+use halocast_plan::choices::Choices;
 use halocast_plan::units::{Bytes, Rank};
 use halocast_plan::workload::Outline;
-use halocast_traces::handoff::{PartMessage, Report};
+use halocast_traces::handoff::{PartMessage, Report, Row};
 
 use crate::serial::scramble;
-use crate::timing::{self, Operation};
-use crate::{Context, together};
+use crate::timing::{self, Timed};
+use crate::{Context, or_refusal, together};
 
 /// The contents that are timed and those that are checked differ, so a stale buffer cannot pass.
 #[derive(Clone, Copy)]
@@ -34,7 +35,7 @@ impl Contents {
     }
 }
 
-impl Operation for Traffic<'_> {
+impl Timed for Traffic<'_> {
     fn run(&mut self) -> Result<(), Error> {
         self.exchange()
     }
@@ -44,8 +45,21 @@ impl Operation for Traffic<'_> {
     }
 }
 
-/// Returns the measurements, and what this rank found wrong.
-pub fn run(context: &Context<'_>) -> Result<(Report, Option<String>)> {
+/// A row for each method.
+pub fn run(context: &Context<'_>) -> Result<Vec<Row>> {
+    let row = |&choices| {
+        Ok(Row {
+            problem: context.index,
+            operation: None,
+            choices,
+            by_trial: false,
+            result: or_refusal(measure(context, choices))?,
+        })
+    };
+    context.task.methods.iter().map(row).collect()
+}
+
+fn measure(context: &Context<'_>, choices: Choices) -> Result<Report> {
     let (ranks, rank) = (context.ranks, context.ranks.rank());
     let part: Vec<PartMessage> =
         together(ranks, context.handoff.read_part(rank).map_err(Into::into))?;
@@ -56,10 +70,14 @@ pub fn run(context: &Context<'_>) -> Result<(Report, Option<String>)> {
             false => receives.push((Rank(message.from), Bytes(message.bytes))),
         }
     }
-    let set_up = || Traffic::new(ranks, &sends, context.method);
+    let method = Method {
+        choices,
+        ..Method::pairwise(context.layout)
+    };
+    let set_up = || Traffic::new(ranks, &sends, method);
     let (mut traffic, setup_seconds) = timing::set_up(context, set_up)?;
     let mut memory = traffic.buffer_space();
-    if !Outline::Traffic.sends_in_place(context.method.choices.algorithm) {
+    if !Outline::Traffic.sends_in_place(choices.algorithm) {
         memory += part.iter().map(|message| Bytes(message.bytes)).sum();
     }
     together(ranks, context.hosts.check_memory(memory))?;
@@ -85,5 +103,5 @@ pub fn run(context: &Context<'_>) -> Result<(Report, Option<String>)> {
             "rank {rank} received messages of the wrong senders or sizes"
         )),
     };
-    Ok((report, fault))
+    context.conclude(report, fault)
 }

@@ -21,9 +21,11 @@ const FEWEST_ITERATIONS: u32 = 5;
 const MOST_ITERATIONS: u32 = 1000;
 
 /// Something to time.
-pub trait Operation {
+pub trait Timed {
     /// Gets ready for a run, outside the time.
-    fn prepare(&mut self) {}
+    fn prepare(&mut self) -> Result<(), Error> {
+        Ok(())
+    }
 
     fn run(&mut self) -> Result<(), Error>;
 
@@ -43,14 +45,10 @@ pub fn set_up<T>(
 }
 
 /// The slowest rank's time for each of `count` operations, each started from a barrier, ascending.
-fn time_each(
-    context: &Context<'_>,
-    operation: &mut impl Operation,
-    count: u32,
-) -> Result<Vec<f64>> {
+fn time_each(context: &Context<'_>, operation: &mut impl Timed, count: u32) -> Result<Vec<f64>> {
     let mut own = Vec::with_capacity(count as usize);
     for _ in 0..count {
-        operation.prepare();
+        operation.prepare()?;
         context.ranks.barrier()?;
         let start = Instant::now();
         operation.run()?;
@@ -67,7 +65,7 @@ fn time_each(
 /// Times `operation`, and returns a report that is yet to be verified.
 pub fn measure(
     context: &Context<'_>,
-    operation: &mut impl Operation,
+    operation: &mut impl Timed,
     setup: Seconds,
 ) -> Result<Report> {
     let ranks = context.ranks;
@@ -104,6 +102,7 @@ pub fn measure(
         fault: None,
         identical_copies: None,
         points: None,
+        gpu: None,
         hosts: context.hosts.count,
         hosts_match_layout: context.hosts.match_layout,
     })

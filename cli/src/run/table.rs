@@ -1,0 +1,231 @@
+//! What one launch measures: which operations and methods, at which sizes and orders.
+
+use std::sync::Arc;
+
+use anyhow::{Result, bail, ensure};
+use clap::{Args, Command, ValueEnum, value_parser};
+use halocast_plan::choices::{Buffers, Choices};
+use halocast_plan::mesh::MeshSharing;
+use halocast_plan::sharing::MAX_ORDER;
+use halocast_plan::workload::Workload;
+use halocast_traces::handoff::Operation;
+use halocast_traces::job::{GatherScatterOptions, Job, JobOptions, Sides, WorkloadOptions};
+
+use crate::case::Case;
+
+/// The largest side and the step of dawgs's sweep at orders 1 to 8. Each starts at 2.
+const SWEEP: [(u64, usize); 8] = [
+    (122, 8),
+    (102, 4),
+    (82, 4),
+    (62, 4),
+    (54, 4),
+    (38, 2),
+    (28, 2),
+    (28, 2),
+];
+
+/// Above those orders a sweep ends at as many points along a side as it does at order 8.
+const LARGEST_SIDE_IN_POINTS: u64 = 252;
+
+/// The most sizes and orders of one launch. A whole sweep has 140.
+const MAX_PROBLEMS: usize = 1000;
+
+/// What `--compare` varies.
+#[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
+enum Dimension {
+    /// Every algorithm and kind of call, and the pair that a trial picks
+    Methods,
+    /// Gather-scatter, gather and scatter
+    Operations,
+    /// Host, staged and device
+    Buffers,
+    /// All three, as far as other options leave them open
+    All,
+}
+
+/// The options that make `run` a testbed.
+#[derive(Args)]
+#[command(next_help_heading = "Tables", mut_subcommand("gs", one_order_or_many))]
+pub struct TableOptions {
+    /// What gs does [default: gather-scatter]
+    #[arg(long, global = true, ignore_case = true)]
+    operation: Option<Operation>,
+    /// Measure these side by side, as in methods,operations
+    #[arg(
+        long,
+        global = true,
+        ignore_case = true,
+        value_delimiter = ',',
+        value_name = "WHAT"
+    )]
+    compare: Vec<Dimension>,
+    /// Measure gs at each of these orders, as in 1,3,7
+    #[arg(long, global = true, value_delimiter = ',', value_name = "LIST",
+          value_parser = value_parser!(u32).range(1..=i64::from(MAX_ORDER)))]
+    orders: Vec<u32>,
+    /// Measure gs on cubes with this many elements along a side on each rank, as in 2,4,8
+    #[arg(long, global = true, value_delimiter = ',', value_name = "LIST",
+          value_parser = value_parser!(u64).range(1..))]
+    sizes: Vec<u64>,
+    /// Measure gs at orders 1 to 8, or at --orders, on cubes of up to 35 million points on each rank
+    #[arg(long, global = true, conflicts_with = "sizes")]
+    sweep: bool,
+}
+
+fn one_order_or_many(gs: Command) -> Command {
+    gs.mut_arg("order", |order| {
+        order.conflicts_with_all(["orders", "sweep"])
+    })
+}
+
+impl TableOptions {
+    /// Whether the report is a table, however many rows it comes to.
+    pub fn is_table(&self) -> bool {
+        self.sweeps() || !self.compare.is_empty()
+    }
+
+    fn sweeps(&self) -> bool {
+        self.sweep || !self.orders.is_empty() || !self.sizes.is_empty()
+    }
+
+    fn compares(&self, dimension: Dimension) -> bool {
+        self.compare.contains(&dimension) || self.compare.contains(&Dimension::All)
+    }
+
+    /// The chosen value, or every one if they are compared, or else the usual one.
+    fn values<T: ValueEnum + Default>(&self, dimension: Dimension, chosen: Option<T>) -> Vec<T> {
+        match chosen {
+            None if self.compares(dimension) => T::value_variants().to_vec(),
+            chosen => vec![chosen.unwrap_or_default()],
+        }
+    }
+
+    fn check_open(&self, dimension: Dimension, fixed: bool, options: &str) -> Result<()> {
+        ensure!(
+            !(fixed && self.compare.contains(&dimension)),
+            "with {options} given, --compare has nothing to vary there; leave one of them out"
+        );
+        Ok(())
+    }
+
+    /// A trial chooses both the algorithm and the calls, so it needs both left open.
+    pub fn has_trial(&self, Job { workload, options }: &Job) -> bool {
+        let open = options.algorithm.is_none() && options.calls.is_none();
+        open && self.compares(Dimension::Methods) && matches!(workload, WorkloadOptions::Gs(_))
+    }
+
+    pub fn operations(&self, job: &Job) -> Result<Vec<Operation>> {
+        let named = self.operation.is_some() || self.compare.contains(&Dimension::Operations);
+        ensure!(
+            !named || matches!(job.workload, WorkloadOptions::Gs(_)),
+            "only gs has operations; leave out --operation and --compare operations"
+        );
+        self.check_open(
+            Dimension::Operations,
+            self.operation.is_some(),
+            "--operation",
+        )?;
+        Ok(self.values(Dimension::Operations, self.operation))
+    }
+
+    /// The legal combinations, of which there is at least one.
+    pub fn methods(&self, options: &JobOptions) -> Result<Vec<Choices>> {
+        let both = options.algorithm.is_some() && options.calls.is_some();
+        self.check_open(Dimension::Methods, both, "--algorithm and --calls")?;
+        self.check_open(Dimension::Buffers, options.buffers.is_some(), "--buffers")?;
+        let mut all = Vec::new();
+        for buffers in self.values::<Buffers>(Dimension::Buffers, options.buffers) {
+            for algorithm in self.values(Dimension::Methods, options.algorithm) {
+                let calls = self.values(Dimension::Methods, options.calls).into_iter();
+                all.extend(calls.map(|calls| Choices {
+                    algorithm,
+                    calls,
+                    buffers,
+                }));
+            }
+        }
+        if all.iter().all(|method| method.check().is_err()) {
+            all[0].check()?;
+        }
+        all.retain(|method| method.check().is_ok());
+        Ok(all)
+    }
+
+    /// `job` at each order and size.
+    pub fn jobs(&self, job: &Job) -> Result<Vec<Job>> {
+        let gs = match &job.workload {
+            _ if !self.sweeps() => return Ok(vec![job.clone()]),
+            WorkloadOptions::Gs(gs) => gs,
+            WorkloadOptions::Traffic(_) => {
+                bail!("only gs has sizes and orders; leave out --sweep, --sizes and --orders")
+            }
+        };
+        let shaped = gs.box_per_rank.is_some() || gs.global_box.is_some() || gs.mesh.is_some();
+        ensure!(
+            !shaped || (!self.sweep && self.sizes.is_empty()),
+            "--sweep and --sizes make their own boxes; leave out --box, --global-box and --mesh, \
+             or vary only --orders"
+        );
+        let orders = match self.orders[..] {
+            [] if self.sweep => (1..=SWEEP.len() as u32).collect(),
+            [] => vec![gs.order],
+            _ => self.orders.clone(),
+        };
+        let mut jobs = Vec::new();
+        for order in orders {
+            let cubes = self.sides(order).into_iter();
+            let mut boxes: Vec<_> = cubes.map(|side| Some(Sides(vec![side; 3]))).collect();
+            if boxes.is_empty() {
+                boxes.push(gs.box_per_rank.clone());
+            }
+            jobs.extend(boxes.into_iter().map(|box_per_rank| Job {
+                workload: WorkloadOptions::Gs(GatherScatterOptions {
+                    box_per_rank,
+                    order,
+                    ..gs.clone()
+                }),
+                options: job.options.clone(),
+            }));
+            ensure!(
+                jobs.len() <= MAX_PROBLEMS,
+                "one run takes at most {MAX_PROBLEMS} sizes and orders; shorten --sizes or --orders"
+            );
+        }
+        Ok(jobs)
+    }
+
+    fn sides(&self, order: u32) -> Vec<u64> {
+        if !self.sweep {
+            return self.sizes.clone();
+        }
+        let beyond = (LARGEST_SIDE_IN_POINTS / u64::from(order + 1), 2);
+        let (largest, step) = SWEEP.get(order as usize - 1).copied().unwrap_or(beyond);
+        (2..=largest).step_by(step).collect()
+    }
+}
+
+/// Loads jobs that differ only in size and order. All get the first one's layout, and its partition.
+pub fn load(jobs: &[Job]) -> Result<Vec<Case>> {
+    let mut first = Case::load(&jobs[0])?;
+    let partitioned = first.partitioned.take();
+    let mut cases = vec![first.clone()];
+    for job in &jobs[1..] {
+        let case = match (&partitioned, &jobs[0].workload, &job.workload) {
+            (Some((mesh, partition)), WorkloadOptions::Gs(was), WorkloadOptions::Gs(gs)) => {
+                let sharing = Arc::new(MeshSharing::new(mesh, partition, gs.order)?);
+                let [old, new] = [was, gs].map(|gs| format!(", order {},", gs.order));
+                Case {
+                    workload: Workload::on_mesh(sharing, gs.word())?,
+                    title: first.title.replace(&old, &new),
+                    ..first.clone()
+                }
+            }
+            _ => Case::load(job)?,
+        };
+        let layout = first.layout.clone();
+        cases.push(Case { layout, ..case });
+    }
+    cases[0].partitioned = partitioned;
+    Ok(cases)
+}

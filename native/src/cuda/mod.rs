@@ -1,0 +1,53 @@
+//! Gather-scatters on fields that stay on an NVIDIA GPU.
+//!
+//! The driver, NVRTC and NCCL are loaded when they are first needed, so nothing of CUDA is needed to
+//! build. No code here has yet run on a GPU: `docs/gpu.md` says how it is tested.
+//!
+//! ```no_run
+//! use halocast_native::cuda::{DeviceArray, DeviceGatherScatter, Gpu};
+//! use halocast_native::mpi::{Reduction, Session};
+//! use halocast_native::Options;
+//! use halocast_plan::choices::Buffers;
+//!
+//! let session = Session::start()?;
+//! let world = session.world()?;
+//! let gpu = Gpu::nearest(&world)?;
+//! let first = i64::from(world.rank().0) + 1;
+//! let (ids, options) = ([first, first + 1], Options::default());
+//! let mut sum = DeviceGatherScatter::new(&world, &gpu, &ids, Buffers::Staged, options)?;
+//! let mut field = DeviceArray::from_host(&gpu, &[1.0, 1.0])?;
+//! sum.apply(&mut field, Reduction::Sum)?;
+//! # Ok::<(), halocast_native::Error>(())
+//! ```
+
+mod array;
+mod awareness;
+mod chunks;
+mod compiler;
+mod driver;
+mod error;
+mod fields;
+mod gather_scatter;
+mod gpu;
+mod kernels;
+mod module;
+mod nccl;
+mod nearest;
+mod operations;
+mod runner;
+mod staging;
+mod strands;
+
+pub use array::DeviceArray;
+pub use compiler::compile;
+pub use error::CudaError;
+pub use fields::{DeviceFields, DeviceFieldsMut, MAX_ARRAYS};
+pub use gather_scatter::DeviceGatherScatter;
+pub use gpu::Gpu;
+pub use kernels::kernel_source;
+pub use module::{BLOCK_THREADS, Kernel, Module};
+
+/// How many GPUs `CUDA_VISIBLE_DEVICES` leaves this process. It is never 0.
+pub fn count_gpus() -> Result<usize, CudaError> {
+    Ok(driver::visible_devices()?.len())
+}

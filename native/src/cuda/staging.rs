@@ -1,0 +1,84 @@
+//! Copies between a GPU and pinned host memory.
+
+use std::ops::Range;
+
+use cudarc::driver::sys;
+
+use super::driver::call;
+use super::{CudaError, DeviceArray, Gpu};
+
+/// The halo on the GPU, and the host's work array, pinned so that copies to and from it are queued.
+pub(super) struct Staging<'a> {
+    pub(super) halo: DeviceArray<'a, u8>,
+    host: *mut u8,
+    host_bytes: usize,
+}
+
+impl<'a> Staging<'a> {
+    /// # Safety
+    /// `host` stays where it is for as long as the result.
+    pub(super) unsafe fn new(
+        gpu: &'a Gpu,
+        halo_bytes: usize,
+        host: &mut [u8],
+    ) -> Result<Self, CudaError> {
+        let halo = DeviceArray::zeroed(gpu, halo_bytes)?;
+        let (host_bytes, host) = (host.len(), host.as_mut_ptr());
+        if host_bytes > 0 {
+            // SAFETY: the context is current, and the memory stays until `drop` unpins it.
+            unsafe { call!(cuMemHostRegister_v2(host.cast(), host_bytes, 0))? };
+        }
+        Ok(Self {
+            halo,
+            host,
+            host_bytes,
+        })
+    }
+
+    /// Queues a copy of the start of the halo to `place`.
+    ///
+    /// # Safety
+    /// Nothing uses `place` until the stream has been waited for. The context is current.
+    pub(super) unsafe fn download(&self, place: Range<usize>) -> Result<(), CudaError> {
+        let (halo, stream) = (self.halo.address(), self.halo.gpu.stream);
+        // SAFETY: both arrays have the bytes, and the caller vouches for the rest.
+        self.copy(place, |host, bytes| unsafe {
+            call!(cuMemcpyDtoHAsync_v2(host.cast(), halo, bytes, stream))
+        })
+    }
+
+    /// Queues a copy of `place` to the start of the halo.
+    ///
+    /// # Safety
+    /// Nothing writes `place` until the stream has been waited for. The context is current.
+    pub(super) unsafe fn upload(&self, place: Range<usize>) -> Result<(), CudaError> {
+        let (halo, stream) = (self.halo.address(), self.halo.gpu.stream);
+        // SAFETY: both arrays have the bytes, and the caller vouches for the rest.
+        self.copy(place, |host, bytes| unsafe {
+            call!(cuMemcpyHtoDAsync_v2(halo, host.cast(), bytes, stream))
+        })
+    }
+
+    fn copy(
+        &self,
+        place: Range<usize>,
+        queue: impl FnOnce(*mut u8, usize) -> Result<(), CudaError>,
+    ) -> Result<(), CudaError> {
+        if place.is_empty() {
+            return Ok(());
+        }
+        let fits = place.end <= self.host_bytes && place.len() <= self.halo.len();
+        assert!(fits, "a halo lies in its arrays");
+        queue(self.host.wrapping_add(place.start), place.len())
+    }
+}
+
+impl Drop for Staging<'_> {
+    fn drop(&mut self) {
+        // A failure is a lost context's, which pins nothing.
+        if self.halo.gpu.synchronize().is_ok() && self.host_bytes > 0 {
+            // SAFETY: we pinned this memory, and no copy is queued.
+            unsafe { sys::cuMemHostUnregister(self.host.cast()) };
+        }
+    }
+}
