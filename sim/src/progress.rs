@@ -96,7 +96,8 @@ pub(crate) fn simulate(
         parties: Vec::new(),
         work_after: Vec::new(),
         remaining: schedule.wires.ranks(),
-        slice: pressure.link_bound() / BUSY_SLICES + (pressure.sending + pressure.latency) / IDLE_SLICES,
+        slice: pressure.link_bound() / BUSY_SLICES
+            + (pressure.sending + pressure.latency) / IDLE_SLICES,
     };
     let mut progress = Progress {
         schedule,

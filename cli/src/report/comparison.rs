@@ -7,7 +7,7 @@ use halocast_plan::choices::Choices;
 use serde::Serialize;
 
 use super::run::{Measurement, place};
-use super::{grouped, table};
+use super::table;
 
 #[derive(Serialize)]
 struct Fields<Row> {
@@ -36,12 +36,8 @@ pub fn write(measurements: &[Measurement<'_>], library: &str, json: bool) -> Res
         let Some(first) = rows.first() else { continue };
         let titles: Vec<_> = first.iter().map(|(title, _)| *title).collect();
         let texts = |row: Vec<(_, String)>| row.into_iter().map(|(_, text)| text).collect();
-        let points = case.points().map(|points| {
-            let [local, unique] = [points.local_points, points.unique_points].map(grouped);
-            format!("\n{local} local points, {unique} unique")
-        });
+        let points = case.point_counts();
         let table = table(&titles, rows.into_iter().map(texts));
-        let points = points.unwrap_or_default();
         parts.push(format!("{}{points}\n\n{table}", case.title));
     }
     let notes: BTreeSet<String> = measurements.iter().filter_map(note).collect();

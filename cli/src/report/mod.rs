@@ -55,18 +55,21 @@ impl Case {
 
     /// The lines that count what is sent, and the points of a gather-scatter.
     fn volume(&self, messages: u64, bytes: Bytes) -> String {
-        let mut volume = format!("{} with {bytes} in all", counted(messages, "message"));
-        if let Some(points) = self.points() {
+        let (messages, points) = (counted(messages, "message"), self.point_counts());
+        format!("{messages} with {bytes} in all{points}")
+    }
+
+    /// A further line, for a gather-scatter.
+    fn point_counts(&self) -> String {
+        self.points().map_or_else(String::new, |points| {
             let [local, unique, shared] = [
                 points.local_points,
                 points.unique_points,
                 points.shared_points,
             ]
             .map(grouped);
-            volume +=
-                &format!("\n{local} local points, {unique} unique, {shared} shared between ranks");
-        }
-        volume
+            format!("\n{local} local points, {unique} unique, {shared} shared between ranks")
+        })
     }
 
     /// The lines that open a report: the workload, and the job's size.

@@ -36,6 +36,16 @@ fn corrupted_messages_are_caught() {
             "bit",
             "field 0 of entry",
         ),
+        (
+            "gs --box 2x2x2 --operation gather",
+            "bit",
+            "field 0 of entry",
+        ),
+        (
+            "gs --box 2x2x2 --operation scatter",
+            "bit",
+            "field 0 of entry",
+        ),
         ("gs --box 2x2x2", "rounding", "copies of a point differ"),
         (
             "traffic traffic.mtx",

@@ -196,7 +196,7 @@ impl DeviceGatherScatter<'_> {
             Err(error @ Error::Mpi { .. }) => return Err(error),
             outcome => pending.fault.map_or(outcome, Err),
         };
-        // NCCL must not be left waiting for a rank while this one blocks in MPI.
+        // A fault in a kernel shows only at a wait, and a checked outcome must include it.
         if self.waits || pending.checked {
             outcome = outcome.and(self.gpu.synchronize().map_err(Into::into));
         }

@@ -87,6 +87,7 @@ fn on_ranks_with(
     let [stdout, stderr] =
         [&output.stdout, &output.stderr].map(|bytes| String::from_utf8_lossy(bytes));
     assert!(output.status.success(), "{stdout}{stderr}");
+    eprint!("{stderr}");
     assert_eq!(stdout.matches(PASSED).count(), ranks as usize, "{stdout}");
 }
 

@@ -53,13 +53,27 @@ on_each!(
     device_on_the_stand_in: 5 Device
 );
 
-/// Tries every method that this machine has, and prints those that it lacks.
 #[test]
-fn on_a_real_gpu() {
+fn one_rank_on_a_real_gpu() {
+    on_real_gpus(1);
+}
+
+#[test]
+fn two_ranks_on_real_gpus() {
+    on_real_gpus(2);
+}
+
+#[test]
+fn five_ranks_on_real_gpus() {
+    on_real_gpus(5);
+}
+
+/// Tries every method that this machine has, and prints those that it lacks.
+fn on_real_gpus(ranks: u32) {
     if let Err(error) = cuda::count_gpus() {
         return eprintln!("skipped: {error}");
     }
-    on_ranks(3, |world| {
+    on_ranks(ranks, |world| {
         let gpu = Gpu::nearest(world).unwrap();
         assert_ne!(gpu.name().unwrap(), STAND_IN);
         agreement::with_the_host(world, &gpu, &methods(Buffers::Staged));

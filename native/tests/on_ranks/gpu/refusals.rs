@@ -61,6 +61,23 @@ fn the_stand_in_does_not_start_by_accident() {
     });
 }
 
+#[test]
+fn libraries_that_are_too_old_are_named() {
+    let old = ["STAND_IN_NVRTC=10", "STAND_IN_NCCL=2708"].map(String::from);
+    let settings = || [stand_in::settings(false), old.into()].concat();
+    on_ranks_with(2, settings, |world| {
+        let gpu = Gpu::nearest(world).unwrap();
+        assert_names(
+            set_up(world, &gpu, with(Calls::SendRecv, Buffers::Staged)),
+            "no NVRTC",
+        );
+        assert_names(
+            set_up(world, &gpu, with(Calls::Nccl, Buffers::Device)),
+            "no NCCL",
+        );
+    });
+}
+
 /// The stand-in's memory is out of the host's reach here, so a pointer that got to MPI would crash.
 #[test]
 fn what_a_machine_lacks_is_named_on_every_rank() {

@@ -230,7 +230,7 @@ int cuLaunchKernel(Function *function, unsigned blocks, unsigned blocks_y, unsig
     return enqueue(stream, named(stream)->background ? "B" : "K", [=] { function->run(function->kernel, argument.data(), blocks, threads, coin()); });
 }
 
-int nvrtcVersion(int *major, int *minor) { return *major = 12, *minor = 0, SUCCESS; }
+int nvrtcVersion(int *major, int *minor) { return *major = setting("STAND_IN_NVRTC", 12), *minor = 0, SUCCESS; }
 int nvrtcGetNumSupportedArchs(int *count) { return *count = 1, SUCCESS; }
 int nvrtcGetSupportedArchs(int *list) { return *list = 80, SUCCESS; }
 int nvrtcCreateProgram(Program **program, const char *source, const char *, int, void *, void *) {
@@ -257,7 +257,7 @@ int nvrtcGetCUBIN(Program *program, char *image) { return strcpy(image, program-
 
 struct UniqueId { char bytes[128]; };
 const char *ID = "the id that one rank drew";
-int ncclGetVersion(int *version) { return *version = 21300, SUCCESS; }
+int ncclGetVersion(int *version) { return *version = setting("STAND_IN_NCCL", 21300), SUCCESS; }
 const char *ncclGetErrorString(int) { return "refused by the stand-in"; }
 const char *ncclGetLastError(void *) { return ""; }
 int ncclGetUniqueId(UniqueId *id) { return memset(id, -3, sizeof *id), strcpy(id->bytes, ID), SUCCESS; }

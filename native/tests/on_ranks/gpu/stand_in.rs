@@ -10,10 +10,10 @@ const SOURCE: &str = include_str!("stand_in.cpp");
 pub fn settings(aware: bool) -> Vec<String> {
     static DIRECTORY: OnceLock<PathBuf> = OnceLock::new();
     let directory = DIRECTORY.get_or_init(build).display();
-    let others = std::env::var("LD_LIBRARY_PATH").unwrap_or_default();
+    let others = std::env::var("LD_LIBRARY_PATH").map_or(String::new(), |list| format!(":{list}"));
     let mut settings = vec![
         format!("STAND_IN_DIRECTORY={directory}"),
-        format!("LD_LIBRARY_PATH={directory}:{others}"),
+        format!("LD_LIBRARY_PATH={directory}{others}"),
     ];
     if aware {
         settings.push("STAND_IN_AWARE_MPI=1".into());
