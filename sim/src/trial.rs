@@ -83,7 +83,9 @@ pub(crate) fn explore(
     let (library, routed): (Vec<_>, Vec<_>) = first
         .into_iter()
         .partition(|(choices, _)| choices.algorithm == Algorithm::Allreduce);
-    let mut verdicts = trial.run(&routed, None)?;
+    // The exact engine takes the default alone first, so that a job past its limit is refused at once.
+    let (alone, together) = routed.split_at(routed.len().min(usize::from(engine == Engine::Exact)));
+    let mut verdicts = [trial.run(alone, None)?, trial.run(together, None)?].concat();
     let time = |verdict: &Verdict| verdict.1.as_ref().ok().map(|prediction| prediction.seconds);
     let hopeless = verdicts
         .iter()

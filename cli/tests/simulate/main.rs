@@ -1,0 +1,63 @@
+//! `predict`, `advise` and `machine`, called as users call them.
+
+mod advice;
+mod conformance;
+mod errors;
+mod predictions;
+
+use std::process::{Command, Output};
+
+use serde_json::Value;
+use tempfile::TempDir;
+
+/// A working directory for the program.
+struct Folder(TempDir);
+
+impl Folder {
+    fn new() -> Self {
+        Self(tempfile::tempdir().unwrap())
+    }
+
+    fn with(self, name: &str, content: impl AsRef<[u8]>) -> Self {
+        std::fs::write(self.0.path().join(name), content).unwrap();
+        self
+    }
+
+    fn command(&self, line: &str) -> Command {
+        let mut command = Command::new(env!("CARGO_BIN_EXE_halocast"));
+        command
+            .args(shlex::split(line).unwrap())
+            .current_dir(&self.0);
+        command
+    }
+
+    fn output(&self, line: &str) -> Output {
+        self.command(line).output().unwrap()
+    }
+
+    #[track_caller]
+    fn text(&self, line: &str) -> String {
+        let output = self.output(line);
+        assert!(
+            output.status.success(),
+            "{line}: {}",
+            String::from_utf8_lossy(&output.stderr)
+        );
+        String::from_utf8(output.stdout).unwrap()
+    }
+
+    #[track_caller]
+    fn json(&self, line: &str) -> Value {
+        serde_json::from_str(&self.text(&format!("{line} --json"))).unwrap()
+    }
+}
+
+#[track_caller]
+fn json(line: &str) -> Value {
+    Folder::new().json(line)
+}
+
+#[track_caller]
+fn number(value: &Value, field: &str) -> f64 {
+    value[field].as_f64().unwrap()
+}
