@@ -3,7 +3,7 @@
 use ::mpi::ffi;
 
 use super::send_recv::{null_requests, wait_for_all};
-use super::sides::{Peers, Sides, all_to_all};
+use super::sides::{Peers, Sides, all_to_all, is_wide};
 use super::{Transport, Wiring};
 use crate::Error;
 use crate::mpi::datatype::datatype_of;
@@ -18,7 +18,7 @@ pub(super) struct Alltoallv<'a> {
 impl<'a> Alltoallv<'a> {
     /// Fails on all ranks or on none.
     pub(super) fn new(wiring: &Wiring<'a>, array: &WorkArray<'_>) -> Result<Self, Error> {
-        let sides = |hop| Sides::new(wiring, hop, Peers::All, array);
+        let sides = |hop| Sides::new(wiring, hop, Peers::All, is_wide(wiring, hop)?, array);
         Ok(Self {
             communicator: wiring.communicator,
             hops: wiring.hops.iter().map(sides).collect::<Result<_, _>>()?,

@@ -1,11 +1,14 @@
 //! `MPI_Ineighbor_alltoallv` on a distributed graph for each hop.
 
+use std::collections::BTreeMap;
 use std::ffi::c_int;
+use std::ops::Range;
 
 use ::mpi::ffi;
+use halocast_plan::units::Rank;
 
 use super::send_recv::{null_requests, wait_for_all};
-use super::sides::{Peers, Sides, all_to_all};
+use super::sides::{Peers, Sides, all_to_all, is_wide};
 use super::{HopMessages, Transport, Wiring, peers};
 use crate::Error;
 use crate::mpi::datatype::datatype_of;
@@ -27,16 +30,32 @@ impl<'a> Neighbor<'a> {
     /// Fails on all ranks or on none.
     pub(super) fn new(wiring: &Wiring<'a>, array: &WorkArray<'_>) -> Result<Self, Error> {
         let hop = |hop: &HopMessages| {
+            let wide = is_wide(wiring, hop)?;
+            let hop = if wide { &both_ways(hop) } else { hop };
             Ok(Hop {
                 graph: graph(wiring, hop)?,
-                sides: Sides::new(wiring, hop, Peers::Neighbors, array)?,
-                zeros: vec![0; hop.sends.len().max(hop.receives.len()) + 1],
+                sides: Sides::new(wiring, hop, Peers::Neighbors, wide, array)?,
+                zeros: vec![0; hop.sends.len() + 1],
             })
         };
         Ok(Self {
             hops: wiring.hops.iter().map(hop).collect::<Result<_, Error>>()?,
             request: null_requests(1),
         })
+    }
+}
+
+/// Adds an empty message against each that has no reply. The `w` form of MPICH 4.0.2 mixes up the
+/// numbers of senders and receivers, and silently loses data if they differ (pmodels/mpich 6233).
+fn both_ways(hop: &HopMessages) -> HopMessages {
+    let padded = |own: &[(Rank, Range<usize>)], opposite: &[(Rank, Range<usize>)]| {
+        let replies = opposite.iter().map(|(peer, _)| (*peer, 0..0));
+        let by_peer: BTreeMap<_, _> = replies.chain(own.iter().cloned()).collect();
+        by_peer.into_iter().collect()
+    };
+    HopMessages {
+        receives: padded(&hop.receives, &hop.sends),
+        sends: padded(&hop.sends, &hop.receives),
     }
 }
 

@@ -2,13 +2,17 @@
 //!
 //! A receiver opens its window with `MPI_Win_post` when it starts the hop, so no put can land on data
 //! that an earlier operation still needs.
+//!
+//! MPICH 4.0 hangs if a post for the next hop reaches a rank that still waits for those of this one. So
+//! on a route of several hops, a receiver posts only when its senders have said that they are there. A
+//! window for each hop would need `MPI_Win_create`, with which MPICH 4.0 over UCX misplaces puts.
 
 use std::ffi::c_int;
 use std::rc::Rc;
 
 use ::mpi::ffi;
 
-use super::send_recv::Post;
+use super::send_recv::{Post, SendRecv};
 use super::window::Window;
 use super::{HopMessages, Transport, Wiring, peers};
 use crate::Error;
@@ -55,15 +59,17 @@ struct Hop {
     puts: Vec<(Post, ffi::MPI_Aint)>,
 }
 
-pub(super) struct Rma {
+pub(super) struct Rma<'a> {
+    /// An empty message ahead of each put, where there are several hops.
+    announcements: Option<SendRecv<'a>>,
     window: Rc<Window>,
     hops: Vec<Hop>,
 }
 
-impl Rma {
+impl<'a> Rma<'a> {
     /// `window` holds `array`. Fails on all ranks or on none.
     pub(super) fn new(
-        wiring: &Wiring<'_>,
+        wiring: &Wiring<'a>,
         window: Rc<Window>,
         array: &WorkArray<'_>,
     ) -> Result<Self, Error> {
@@ -83,12 +89,30 @@ impl Rma {
             }))
         };
         let hops = wiring.hops.iter().map(hop).collect::<Result<_, _>>()?;
-        Ok(Self { window, hops })
+        let mut empty = wiring.hops.clone();
+        for HopMessages { receives, sends } in &mut empty {
+            receives
+                .iter_mut()
+                .chain(sends)
+                .for_each(|(_, place)| *place = 0..0);
+        }
+        let announcements = wiring.agree(SendRecv::new(communicator, &empty, array))?;
+        let announcements = (empty.len() > 1).then_some(announcements);
+        Ok(Self {
+            announcements,
+            window,
+            hops,
+        })
     }
 }
 
-impl Transport for Rma {
+impl Transport for Rma<'_> {
     unsafe fn start(&mut self, hop: usize) -> Result<(), Error> {
+        if let Some(announcements) = &mut self.announcements {
+            // SAFETY: empty messages touch no memory.
+            unsafe { announcements.start(hop)? };
+            announcements.wait(hop)?;
+        }
         let (hop, window) = (&self.hops[hop], self.window.handle);
         // SAFETY: each put goes from this rank's work array, for which the caller vouches, to the
         // place that its receiver named. `MPI_Win_start` may wait for posts, so the post comes first.

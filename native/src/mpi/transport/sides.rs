@@ -25,8 +25,7 @@ pub(super) struct Side {
 pub(super) struct Sides {
     pub(super) sends: Side,
     pub(super) receives: Side,
-    /// Whether a count or an offset of any rank is too large for an `int`, so that all ranks need
-    /// the call's `w` form.
+    /// See [`is_wide`].
     pub(super) wide: bool,
 }
 
@@ -42,9 +41,18 @@ pub(super) enum Peers {
 type Messages = [(Rank, Range<usize>)];
 
 fn span(messages: &Messages) -> Range<usize> {
-    let places = || messages.iter().map(|(_, place)| place);
+    let places = messages.iter().map(|(_, place)| place);
+    let places = || places.clone().filter(|place| !place.is_empty());
     let start = places().map(|place| place.start).min().unwrap_or(0);
     start..places().map(|place| place.end).max().unwrap_or(0)
+}
+
+/// Whether a count or an offset of any rank is too large for an `int`, so that all ranks need the
+/// call's `w` form.
+pub(super) fn is_wide(wiring: &Wiring<'_>, hop: &HopMessages) -> Result<bool, Error> {
+    let longest = span(&hop.sends).len().max(span(&hop.receives).len());
+    let too_long = longest > wiring.communicator.limits().largest_count;
+    Ok(wiring.communicator.first_where(too_long)?.is_some())
 }
 
 impl Sides {
@@ -53,12 +61,11 @@ impl Sides {
         wiring: &Wiring<'_>,
         hop: &HopMessages,
         peers: Peers,
+        wide: bool,
         array: &WorkArray<'_>,
     ) -> Result<Self, Error> {
         let communicator = wiring.communicator;
         let largest_count = communicator.limits().largest_count;
-        let longest = span(&hop.sends).len().max(span(&hop.receives).len());
-        let wide = communicator.first_where(longest > largest_count)?.is_some();
         let side = |messages: &Messages| {
             let entries = match peers {
                 Peers::Neighbors => messages.len(),
@@ -68,7 +75,8 @@ impl Sides {
             let (mut counts, mut offsets) = (vec![0; entries + 1], vec![0; entries + 1]);
             let mut datatypes = vec![datatype_of::<u8>(); if wide { entries + 1 } else { 0 }];
             let (span, mut extents) = (span(messages), Vec::new());
-            for (index, (peer, place)) in messages.iter().enumerate() {
+            let numbered = messages.iter().enumerate();
+            for (index, (peer, place)) in numbered.filter(|(_, (_, place))| !place.is_empty()) {
                 let entry = match peers {
                     Peers::Neighbors => index,
                     Peers::All => peer.index(),
@@ -76,7 +84,7 @@ impl Sides {
                 let offset = place.start - span.start;
                 if !wide {
                     (counts[entry], offsets[entry]) = (place.len() as c_int, offset as c_int);
-                } else if !place.is_empty() {
+                } else {
                     let extent = Extent::at(offset, place.len(), largest_count)?;
                     (counts[entry], datatypes[entry]) = (extent.count, extent.datatype);
                     extents.push(extent);
