@@ -10,6 +10,20 @@ use super::datatype::datatype_of;
 use super::{Communicator, Limits, Reduction, call};
 use crate::Error;
 
+/// Fails before `MPI_Init` and after `MPI_Finalize`, where other calls would end the process.
+pub fn require_running() -> Result<(), Error> {
+    let (mut started, mut ended) = (0, 0);
+    // SAFETY: both calls are legal at any time.
+    unsafe {
+        call!(MPI_Initialized(&mut started))?;
+        call!(MPI_Finalized(&mut ended))?;
+    }
+    match started != 0 && ended == 0 {
+        true => Ok(()),
+        false => Err(Error::NotRunning),
+    }
+}
+
 impl<'session> Communicator<'session> {
     /// A duplicate of one of the `mpi` crate's communicators. Collective.
     pub fn duplicate(
@@ -26,14 +40,10 @@ impl<'session> Communicator<'session> {
     /// `handle` is null or a live communicator. The result is used only on threads that may call MPI,
     /// and is dropped before `MPI_Finalize`.
     pub unsafe fn duplicate_raw(handle: ffi::MPI_Comm) -> Result<Self, Error> {
-        let (mut started, mut ended, mut between_groups) = (0, 0, 0);
-        // SAFETY: the first two calls are legal at any time, and the caller vouches for the rest.
+        require_running()?;
+        let mut between_groups = 0;
+        // SAFETY: MPI is running, and the caller vouches for the handle.
         unsafe {
-            call!(MPI_Initialized(&mut started))?;
-            call!(MPI_Finalized(&mut ended))?;
-            if started == 0 || ended != 0 {
-                return Err(Error::NotRunning);
-            }
             let mut own = ffi::RSMPI_COMM_NULL;
             if handle != own {
                 call!(MPI_Comm_test_inter(handle, &mut between_groups))?;

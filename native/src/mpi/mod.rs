@@ -16,6 +16,7 @@ use ::mpi::ffi;
 
 pub(crate) use channel::Channel;
 pub use communicator::{Communicator, Limits};
+pub use foreign::require_running;
 pub use number::{Combination, Number, NumberType, Reduction};
 pub use transport::{HopMessages, Transfer, Transport, Wiring};
 pub use work_array::WorkArray;

@@ -4,14 +4,12 @@
 mod calls;
 mod flags;
 mod gpu;
+mod launcher;
 mod mistakes;
 mod reference;
 mod refusals;
 mod sums;
 mod traffic;
-
-use std::process::Command;
-use std::sync::Mutex;
 
 use halocast_native::Method;
 use halocast_native::mpi::{Communicator, Limits, Session, Transfer};
@@ -55,39 +53,10 @@ fn on_ranks_with(
         session.finish().unwrap();
         return println!("{PASSED}");
     }
-    static ONE_LAUNCH_AT_A_TIME: Mutex<()> = Mutex::new(());
-    let turn = ONE_LAUNCH_AT_A_TIME.lock();
-    let launcher = std::env::var("HALOCAST_TEST_LAUNCHER").unwrap_or("mpiexec".into());
-    let words = shlex::split(&launcher).unwrap();
-    let output = Command::new(&words[0])
-        .args(&words[1..])
-        .args(["-n", &ranks.to_string()])
-        .arg("env")
-        .args(settings())
-        .arg(std::env::current_exe().unwrap())
-        .args([
-            std::thread::current().name().unwrap(),
-            "--exact",
-            "--nocapture",
-        ])
-        .envs([
-            (INSIDE, "1"),
-            ("MPIEXEC_TIMEOUT", "600"),
-            ("RAYON_NUM_THREADS", "1"),
-            ("OMPI_ALLOW_RUN_AS_ROOT", "1"),
-            ("OMPI_ALLOW_RUN_AS_ROOT_CONFIRM", "1"),
-            ("OMPI_MCA_mpi_yield_when_idle", "1"),
-            ("OMPI_MCA_hwloc_base_binding_policy", "none"),
-            ("OMPI_MCA_rmaps_base_oversubscribe", "1"),
-            ("PRTE_MCA_rmaps_default_mapping_policy", ":oversubscribe"),
-        ])
-        .output()
-        .expect("these tests need mpiexec");
-    drop(turn);
-    let [stdout, stderr] =
-        [&output.stdout, &output.stderr].map(|bytes| String::from_utf8_lossy(bytes));
-    assert!(output.status.success(), "{stdout}{stderr}");
-    eprint!("{stderr}");
+    let (program, thread) = (std::env::current_exe().unwrap(), std::thread::current());
+    let settings = [settings(), vec![format!("{INSIDE}=1")]].concat();
+    let arguments = [thread.name().unwrap(), "--exact", "--nocapture"];
+    let stdout = launcher::launch(ranks, &settings, program, &arguments);
     assert_eq!(stdout.matches(PASSED).count(), ranks as usize, "{stdout}");
 }
 

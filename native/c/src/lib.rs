@@ -1,0 +1,23 @@
+//! The functions of `native/include/halocast.h`, which has their contract.
+
+#![allow(
+    clippy::missing_safety_doc,
+    reason = "the header says what a caller must ensure"
+)]
+
+mod arguments;
+mod backend;
+mod failure;
+mod fields;
+mod handle;
+mod operations;
+mod queries;
+mod setup;
+
+pub use arguments::Options;
+pub use failure::halocast_error_message;
+pub use fields::Fields;
+pub use handle::Handle;
+pub use operations::*;
+pub use queries::*;
+pub use setup::*;
