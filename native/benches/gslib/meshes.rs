@@ -13,7 +13,9 @@ pub fn ids(mesh: &str, order: u32, points: u64, rank: Rank, ranks: u32) -> Resul
     let elements = points.div_ceil(u64::from(order + 1).pow(3));
     let side = (elements as f64).cbrt().round() as u32;
     let (coarse, factor) = match mesh {
-        "box" => return Ok(BoxMesh::per_rank(&[side.into(); 3], ranks, [false; 3], order)?.ids(rank)),
+        "box" => {
+            return Ok(BoxMesh::per_rank(&[side.into(); 3], ranks, [false; 3], order)?.ids(rank));
+        }
         "shuffled" => {
             let shape = generate::BoxMesh {
                 shuffle: Some(1),
@@ -26,7 +28,10 @@ pub fn ids(mesh: &str, order: u32, points: u64, rank: Rank, ranks: u32) -> Resul
             anyhow::ensure!(whole.dimension() == 3, "{file} is not a mesh of hexahedra");
             let wanted = elements * u64::from(ranks);
             let factor = (wanted as f64 / whole.elements() as f64).cbrt().ceil() as u32;
-            (piece(&whole, (wanted / u64::from(factor.pow(3))) as usize), factor)
+            (
+                piece(&whole, (wanted / u64::from(factor.pow(3))) as usize),
+                factor,
+            )
         }
     };
     let children = factor.pow(3);

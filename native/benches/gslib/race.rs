@@ -85,7 +85,12 @@ fn all_cases(world: &Communicator<'_>, arguments: &Arguments) -> Result<()> {
                 let ids = meshes::ids(mesh, order, points, world.rank(), world.size())?;
                 let [operation, set_up] = race(world, &ids, points, arguments.seconds)?;
                 let cells = |[peer, own]: [f64; 2], scale: f64| {
-                    format!("{:.2} | {:.2} | {:.2}", peer * scale, own * scale, peer / own)
+                    format!(
+                        "{:.2} | {:.2} | {:.2}",
+                        peer * scale,
+                        own * scale,
+                        peer / own
+                    )
                 };
                 if world.rank().0 == 0 {
                     let (operation, set_up) = (cells(operation, 1e6), cells(set_up, 1e3));
@@ -123,7 +128,10 @@ fn race(world: &Communicator<'_>, ids: &[i64], points: u64, budget: f64) -> Resu
 
     // Whole numbers, whose sums do not depend on the order.
     let first = world.rank().index();
-    let mut values: Vec<f64> = (first..).map(|at| (at % 1021) as f64).take(ids.len()).collect();
+    let mut values: Vec<f64> = (first..)
+        .map(|at| (at % 1021) as f64)
+        .take(ids.len())
+        .collect();
     let mut expected = values.clone();
     peer.add(&mut expected);
     own.apply(&mut values, Reduction::Sum)?;

@@ -27,7 +27,7 @@ pub struct Pattern {
     pub targets: Side,
     pub(super) copies: [Copies; 2],
     bundles: Vec<Bundle>,
-    pub(super) kernels: OnceCell<Kernels>,
+    pub(super) kernels: OnceCell<Result<Rc<Kernels>, Error>>,
 }
 
 impl Pattern {

@@ -1,6 +1,7 @@
 //! One kind of operation on the host, for one type and number of fields.
 
 use std::rc::Rc;
+use std::sync::Arc;
 
 use halocast_plan::choices::{Buffers, Calls};
 use halocast_plan::work::{Local, Pass};
@@ -8,33 +9,42 @@ use halocast_plan::work::{Local, Pass};
 use super::Pattern;
 use crate::executor::{Executor, Routing};
 use crate::fields::{Fields, FieldsMut};
-use crate::kernels::Moves;
+use crate::kernels::{Moves, Sums};
 use crate::mpi::{Combination, NumberType, Reduction};
 use crate::setup::Stretch;
 use crate::{Error, Value};
 
 /// A pattern's passes over the fields.
 pub(super) struct Kernels {
-    interior: Moves,
+    interior: Interior,
     gather: Moves,
     scatter: Moves,
 }
 
+enum Interior {
+    InPlace(Sums),
+    General(Moves),
+}
+
 impl Kernels {
-    fn new(pattern: &Pattern) -> Self {
+    fn new(pattern: &Pattern) -> Result<Self, Error> {
         let (sources, targets) = (&pattern.sources, &pattern.targets);
         let interior = [Some(&*sources.interior), Some(&*targets.interior)];
-        Self {
-            interior: Moves::new(sources.interior.len(), interior),
+        Ok(Self {
+            interior: match Arc::ptr_eq(&sources.interior, &targets.interior) {
+                true => Interior::InPlace(Sums::new(&sources.interior)?),
+                false => Interior::General(Moves::new(sources.interior.len(), interior)),
+            },
             gather: Moves::new(sources.halo.len(), [Some(&sources.halo), None]),
             scatter: Moves::new(targets.halo.len(), [None, Some(&targets.halo)]),
-        }
+        })
     }
 }
 
 impl Pattern {
-    fn kernels(&self) -> &Kernels {
-        self.kernels.get_or_init(|| Kernels::new(self))
+    fn kernels(&self) -> Result<Rc<Kernels>, Error> {
+        let kernels = self.kernels.get_or_init(|| Kernels::new(self).map(Rc::new));
+        kernels.clone()
     }
 
     /// Puts the halo in the vector of an allreduce, which has `points` words from `first` on.
@@ -69,6 +79,7 @@ impl Pattern {
 
 pub(super) struct Runner<'a> {
     pub(super) pattern: Rc<Pattern>,
+    kernels: Rc<Kernels>,
     pub(super) number: NumberType,
     pub(super) fields: usize,
     pub(super) routing: Routing<'a>,
@@ -89,8 +100,8 @@ impl<'a> Runner<'a> {
     ) -> Result<Self, Error> {
         let word = number.size().saturating_mul(fields);
         let executor = Executor::on_host(&routing, calls, Buffers::Host, word)?;
-        pattern.kernels();
         Ok(Self {
+            kernels: routing.communicator.agree(pattern.kernels())?,
             pattern,
             number,
             fields,
@@ -115,7 +126,7 @@ impl<'a> Runner<'a> {
             match (local, from) {
                 (Local::Host(Pass::Gather), Some(_)) => {
                     let halo = &mut FieldsMut::interleaved(work, fields);
-                    pattern.kernels().gather.run(from, halo, reduction);
+                    self.kernels.gather.run(from, halo, reduction);
                 }
                 (Local::Host(Pass::Gather), None) => {
                     let halo = &mut work[..pattern.sources.halo.len() * fields];
@@ -138,8 +149,11 @@ impl<'a> Runner<'a> {
         reduction: Reduction,
     ) -> Result<(), Error> {
         let (pattern, fields) = (&*self.pattern, self.fields);
-        let kernels = pattern.kernels();
-        kernels.interior.run(from, to, reduction);
+        let kernels = &*self.kernels;
+        match &kernels.interior {
+            Interior::InPlace(sums) => sums.run(to, reduction),
+            Interior::General(moves) => moves.run(from, to, reduction),
+        }
         let mut results = Pattern::results(&self.routing) * fields;
         let vector = [self.routing.program.words, self.shared_points];
         self.executor.finish(|local, work| {

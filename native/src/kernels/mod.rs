@@ -4,11 +4,16 @@
 //! above all its indices, and gets its pointers only from [`Column`]'s constructors, which assert that
 //! the arrays have that length.
 
+mod elements;
 mod moves;
+mod sums;
+mod sweep;
+mod tiles;
 
 use smallvec::SmallVec;
 
 pub(crate) use self::moves::Moves;
+pub(crate) use self::sums::Sums;
 use crate::fields::{Fields, FieldsMut};
 
 /// Runs `work`, which must be inlined, with the newest instructions that this processor has.
@@ -30,6 +35,19 @@ pub(crate) fn with_best_instructions<R>(work: impl FnOnce() -> R) -> R {
         }
     }
     work()
+}
+
+/// Asks for the cache line at `place`, which need not be valid.
+#[inline(always)]
+fn prefetch<T>(place: *const T) {
+    #[cfg(target_arch = "x86_64")]
+    // SAFETY: a prefetch never faults, and every x86-64 processor has it.
+    unsafe {
+        use std::arch::x86_64::{_MM_HINT_T0, _mm_prefetch};
+        _mm_prefetch::<_MM_HINT_T0>(place.cast());
+    }
+    #[cfg(not(target_arch = "x86_64"))]
+    let _ = place;
 }
 
 /// Evaluates `$body` with `$name` as a constant equal to `$reduction`, so that loops do not test it.

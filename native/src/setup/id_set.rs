@@ -1,51 +1,12 @@
-//! One rank's distinct ids, as bit masks, which spares sorting its entries.
+//! One rank's distinct ids, and the entries of each.
 
 use std::ops::Range;
 
-use rustc_hash::FxHashMap;
-
 use super::entry_set::EntrySet;
+use super::slots::Slots;
 use super::zeroed;
 use crate::groups::Groups;
 use crate::{Error, MAX_ENTRIES};
-
-/// Consecutive ids that share a mask.
-const PAGE_IDS: u64 = u64::BITS as u64;
-
-/// Ids are looked up directly if that takes no more than one page for this many entries.
-const ENTRIES_PER_DIRECT_PAGE: usize = 8;
-
-/// Entries that are treated together, in arrays that stay in the first cache.
-const BATCH: usize = 512;
-
-#[derive(Clone, Copy, Default, bytemuck::Zeroable)]
-struct Page {
-    present: u64,
-    /// The ids that belong to a group, because they are repeated or shared.
-    grouped: u64,
-}
-
-#[inline]
-fn bit(id: u64) -> u64 {
-    1 << (id % PAGE_IDS)
-}
-
-/// Where each page is stored.
-enum Directory {
-    /// In order, from this page number on.
-    Direct(u64),
-    Hashed(FxHashMap<u64, u32>),
-}
-
-impl Directory {
-    #[inline]
-    fn place(&self, id: u64) -> usize {
-        match self {
-            Self::Direct(first) => (id / PAGE_IDS - first) as usize,
-            Self::Hashed(places) => places[&(id / PAGE_IDS)] as usize,
-        }
-    }
-}
 
 /// Consecutive ids that a rank holds in the same way.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -57,12 +18,14 @@ pub(super) struct Run {
 
 pub(super) struct IdSet<'a> {
     ids: &'a [i64],
-    directory: Directory,
-    pages: Vec<Page>,
-    /// The place of each entry's page, unless the directory is direct.
-    places: Vec<u32>,
+    slots: Slots,
+    /// The number of entries in each slot. Those with id 0 are not counted.
+    sizes: Vec<u32>,
+    /// The slots in use, in the order of their first entries.
+    order: Vec<u32>,
     pub(super) any_flagged: bool,
-    any_ignored: bool,
+    /// The number of entries with id 0.
+    ignored: u32,
 }
 
 impl<'a> IdSet<'a> {
@@ -79,61 +42,34 @@ impl<'a> IdSet<'a> {
             let entry = ids.iter().take_while(|&&id| id != least).count();
             return Err(Error::IdRange { entry });
         }
-        let first = least.clamp(0, most) as u64 / PAGE_IDS;
-        let span = most.max(-least) as u64 / PAGE_IDS - first + 1;
-        let (directory, places, pages) = if span <= (ids.len() / ENTRIES_PER_DIRECT_PAGE) as u64 {
-            (Directory::Direct(first), Vec::new(), span as usize)
-        } else {
-            let (directory, places) = hash_pages(ids)?;
-            let pages = directory.len();
-            (Directory::Hashed(directory), places, pages)
-        };
-        let mut set = Self {
-            ids,
-            directory,
-            pages: Vec::new(),
-            places,
-            any_flagged: least < 0,
-            any_ignored: false,
-        };
-        let mut pages = zeroed::<Page>(pages)?;
-        set.for_each_entry(0..ids.len(), |_, id, place| {
-            let page = &mut pages[place];
-            page.grouped |= page.present & bit(id);
-            page.present |= bit(id);
+        let slots = Slots::new(ids, least.clamp(0, most) as u64, most.max(-least) as u64)?;
+        let mut sizes = zeroed::<u32>(slots.count())?;
+        // Writing every slot down, and keeping only new ones, spares a branch.
+        let (mut order, mut distinct) = (zeroed::<u32>(sizes.len() + 1)?, 0);
+        let (counts, list) = (&mut sizes[..], &mut order[..]);
+        slots.for_each_entry(ids, |_, slot| {
+            let size = counts[slot];
+            counts[slot] = size + 1;
+            list[distinct] = slot as u32;
+            distinct += usize::from(size == 0);
         });
-        if least <= 0 && ids.contains(&0) {
-            let page = &mut pages[set.directory.place(0)];
-            page.present &= !bit(0);
-            page.grouped &= !bit(0);
-            set.any_ignored = true;
-        }
-        set.pages = pages;
-        Ok(set)
-    }
-
-    /// Visits entries with their ids, without signs, and the places of their pages.
-    #[inline(always)]
-    fn for_each_entry(&self, entries: Range<usize>, mut visit: impl FnMut(usize, u64, usize)) {
-        let ids = entries.clone().zip(&self.ids[entries.clone()]);
-        let ids = ids.map(|(entry, id)| (entry, id.unsigned_abs()));
-        match self.directory {
-            Directory::Direct(first) => {
-                for (entry, id) in ids {
-                    visit(entry, id, (id / PAGE_IDS - first) as usize);
-                }
-            }
-            Directory::Hashed(_) => {
-                for ((entry, id), &place) in ids.zip(&self.places[entries]) {
-                    visit(entry, id, place as usize);
-                }
-            }
-        }
+        order.truncate(distinct);
+        let ignored = match least <= 0 && ids.contains(&0) {
+            true => std::mem::take(&mut sizes[0]),
+            false => 0,
+        };
+        Ok(Self {
+            ids,
+            slots,
+            sizes,
+            order,
+            any_flagged: least < 0,
+            ignored,
+        })
     }
 
     pub(super) fn distinct(&self) -> u64 {
-        let count = |page: &Page| u64::from(page.present.count_ones());
-        self.pages.iter().map(count).sum()
+        self.order.len() as u64 - u64::from(self.ignored > 0)
     }
 
     /// The entries with negative ids, and those with id 0.
@@ -141,150 +77,99 @@ impl<'a> IdSet<'a> {
         let ids_if = |any| if any { self.ids } else { &[] };
         [
             EntrySet::of(ids_if(self.any_flagged), |id| id < 0),
-            EntrySet::of(ids_if(self.any_ignored), |id| id == 0),
+            EntrySet::of(ids_if(self.ignored > 0), |id| id == 0),
         ]
     }
 
-    /// The ids as runs: the unflagged ones ascending, then the flagged ones ascending.
+    /// The ids as runs, ascending.
     pub(super) fn runs(&self) -> Vec<Run> {
-        let mut numbers: Vec<(u64, usize)> = match &self.directory {
-            Directory::Direct(first) => (*first..).zip(0..self.pages.len()).collect(),
-            Directory::Hashed(places) => {
-                let places = places.iter();
-                places.map(|(&page, &at)| (page, at as usize)).collect()
-            }
-        };
-        numbers.sort_unstable();
-        let present = self.pages.iter().map(|page| page.present);
-        let mut flagged_only: Vec<u64> = present.collect();
-        match self.any_flagged {
-            true => self.for_each_entry(0..self.ids.len(), |entry, id, place| {
-                flagged_only[place] &= !(bit(id) * u64::from(self.ids[entry] > 0));
-            }),
-            false => flagged_only.fill(0),
+        const ABSENT: u8 = 0;
+        const FLAGGED: u8 = 1;
+        const UNFLAGGED: u8 = 3;
+        let present = if self.any_flagged { FLAGGED } else { UNFLAGGED };
+        let state = |&size: &u32| if size > 0 { present } else { ABSENT };
+        let mut states: Vec<u8> = self.sizes.iter().map(state).collect();
+        if self.any_flagged {
+            self.slots.for_each_entry(self.ids, |entry, slot| {
+                states[slot] |= UNFLAGGED * u8::from(self.ids[entry] > 0);
+            });
         }
         let mut runs: Vec<Run> = Vec::new();
-        for flagged in [false, true] {
-            for &(number, place) in &numbers {
-                let mut mask = match flagged {
-                    true => flagged_only[place],
-                    false => self.pages[place].present & !flagged_only[place],
-                };
-                while mask != 0 {
-                    let start = number * PAGE_IDS + u64::from(mask.trailing_zeros());
-                    let end = start + u64::from((mask >> mask.trailing_zeros()).trailing_ones());
-                    match runs.last_mut() {
-                        Some(last) if last.ids.end == start && last.flagged == flagged => {
-                            last.ids.end = end
-                        }
-                        _ => runs.push(Run {
-                            ids: start..end,
-                            flagged,
-                        }),
+        self.slots.for_each_run(|mut end, slots| {
+            for same in states[slots].chunk_by(u8::eq) {
+                let (start, flagged) = (end, same[0] == FLAGGED);
+                end += same.len() as u64;
+                match runs.last_mut() {
+                    _ if same[0] == ABSENT => {}
+                    Some(last) if last.ids.end == start && last.flagged == flagged => {
+                        last.ids.end = end
                     }
-                    // The carry clears the lowest run of ones.
-                    mask &= mask.wrapping_add(bit(start));
+                    _ => runs.push(Run {
+                        ids: start..end,
+                        flagged,
+                    }),
                 }
             }
-        }
+        });
         runs
     }
 
     /// The entries of each id of `halo`, in its order, and those of every other repeated id, in the
     /// order of their first entries.
-    #[inline(always)]
     pub(super) fn into_groups(
         mut self,
-        halo: impl Iterator<Item = u64> + Clone,
+        halo: impl Iterator<Item = Range<u64>>,
     ) -> Result<[Groups; 2], Error> {
-        for id in halo.clone() {
-            self.pages[self.directory.place(id)].grouped |= bit(id);
-        }
-        // From here on `present` counts the grouped ids of the pages stored before.
-        let mut points = 0;
-        for page in &mut self.pages {
-            page.present = points;
-            points += u64::from(page.grouped.count_ones());
-        }
-        let (pages, points) = (&self.pages[..], points as usize);
-        let position = |id: u64, place: usize| {
-            let page = pages[place];
-            page.present as u32 + (page.grouped & (bit(id) - 1)).count_ones()
-        };
-
-        // For each point its size, and later where its next entry goes.
-        let mut cursors = zeroed::<u32>(points)?;
-        // The points in the order of their first entries. The spare place takes unwanted writes.
-        let (mut order, mut seen) = (zeroed::<u32>(points + 1)?, 0);
-        let mut batch = [[0; 2]; BATCH];
-        let batches = (0..self.ids.len()).step_by(BATCH);
-        let members = |start: usize, batch: &mut [[u32; 2]; BATCH]| {
-            let mut count = 0;
-            let entries = start..self.ids.len().min(start + BATCH);
-            self.for_each_entry(entries, |entry, id, place| {
-                batch[count % BATCH] = [entry as u32, position(id, place)];
-                count += usize::from(pages[place].grouped & bit(id) != 0);
-            });
-            count
-        };
-        let halo = halo.map(|id| position(id, self.directory.place(id)) as usize);
-        // A count that starts at 1 keeps the halo out of `order`.
-        halo.clone().for_each(|point| cursors[point] = 1);
-        for start in batches.clone() {
-            let count = members(start, &mut batch);
-            for &[_, point] in &batch[..count] {
-                let size = &mut cursors[point as usize];
-                order[seen] = point;
-                seen += usize::from(*size == 0);
-                *size += 1;
+        // A counting sort, in which each size becomes the place of the slot's next entry. The interior
+        // is followed by the halo, the entries with id 0, and one place for all those without a group.
+        let cursors = &mut self.sizes[..];
+        let (mut halo_starts, mut halo_slots, mut in_halo) = (vec![0], Vec::new(), 0);
+        for ids in halo {
+            let first = self.slots.of_id(ids.start);
+            for slot in first..first + (ids.end - ids.start) as usize {
+                in_halo += std::mem::take(&mut cursors[slot]);
+                halo_starts.push(in_halo);
+                halo_slots.push(slot);
             }
         }
-
-        let mut starts = zeroed::<u32>(seen + 1)?;
-        let mut total = 0;
-        for (end, &point) in starts[1..].iter_mut().zip(&order) {
-            let size = std::mem::replace(&mut cursors[point as usize], total);
-            total += size;
-            *end = total;
+        let (repeated, in_interior) = cursors.iter().fold((0, 0), |(repeated, entries), &size| {
+            (
+                repeated + u32::from(size > 1),
+                entries + if size > 1 { size } else { 0 },
+            )
+        });
+        let spare = in_interior + in_halo + self.ignored;
+        let (mut starts, mut groups, mut start) = (zeroed::<u32>(repeated as usize + 1)?, 0, 0);
+        for &slot in &self.order {
+            let size = cursors[slot as usize];
+            cursors[slot as usize] = std::hint::select_unpredictable(size > 1, start, spare);
+            starts[groups] = start;
+            groups += usize::from(size > 1);
+            start += size * u32::from(size > 1);
         }
-        let (interior_total, mut halo_starts) = (total, vec![0]);
-        for point in halo {
-            let size = std::mem::replace(&mut cursors[point], total) - 1;
-            total += size;
-            halo_starts.push(total - interior_total);
+        starts[groups] = start;
+        for (slot, start) in halo_slots.into_iter().zip(&halo_starts) {
+            cursors[slot] = in_interior + start;
         }
-        let mut entries = zeroed::<u32>(total as usize)?;
-        for start in batches {
-            let count = members(start, &mut batch);
-            for &[entry, point] in &batch[..count] {
-                let cursor = &mut cursors[point as usize];
-                entries[*cursor as usize] = entry;
-                *cursor += 1;
-            }
+        if self.ignored > 0 {
+            cursors[0] = in_interior + in_halo;
         }
-        let halo_entries = entries.split_off(interior_total as usize);
+        drop(self.order);
+        let mut entries = zeroed::<u32>(spare as usize + 1)?;
+        let places = &mut entries[..];
+        self.slots.for_each_entry(self.ids, |entry, slot| {
+            let cursor = cursors[slot];
+            cursors[slot] = cursor + 1;
+            places[cursor as usize] = entry as u32;
+        });
+        entries.truncate((in_interior + in_halo) as usize);
+        let halo_entries = entries[in_interior as usize..].to_vec();
+        entries.truncate(in_interior as usize);
         Ok([
             Groups::new(halo_starts, halo_entries),
             Groups::new(starts, entries),
         ])
     }
-}
-
-/// Gives each page that is in use a place, and returns that of each entry.
-fn hash_pages(ids: &[i64]) -> Result<(FxHashMap<u64, u32>, Vec<u32>), Error> {
-    let (mut directory, mut places) = (FxHashMap::default(), zeroed(ids.len())?);
-    // An element's entries lie on few pages, so most are found among the recent ones.
-    let mut recent = [(u64::MAX, 0); 509];
-    for (place, id) in places.iter_mut().zip(ids) {
-        let page = id.unsigned_abs() / PAGE_IDS;
-        let known = &mut recent[page as u32 as usize % 509];
-        if known.0 != page {
-            let next = directory.len() as u32;
-            *known = (page, *directory.entry(page).or_insert(next));
-        }
-        *place = known.1;
-    }
-    Ok((directory, places))
 }
 
 #[cfg(test)]
@@ -296,9 +181,10 @@ mod tests {
         let ids = (60..200).chain([0, 0, 3, 1, -3, -200, -200, i64::MAX]);
         let ids: Vec<i64> = ids.collect();
         let last = i64::MAX as u64;
-        let unflagged = [1..2, 3..4, 60..200, last..last + 1].map(|ids| (ids, false));
-        let runs = unflagged.into_iter().chain([(200..201, true)]);
-        let runs: Vec<_> = runs.map(|(ids, flagged)| Run { ids, flagged }).collect();
+        let runs = [1..2, 3..4, 60..200, 200..201, last..last + 1].map(|ids| Run {
+            flagged: ids.start == 200,
+            ids,
+        });
         assert_eq!(IdSet::new(&ids).unwrap().runs(), runs);
     }
 }

@@ -5,6 +5,7 @@ mod forward;
 mod id_set;
 mod rendezvous;
 mod selection;
+mod slots;
 
 use std::cell::OnceCell;
 use std::sync::Arc;
@@ -54,11 +55,8 @@ impl Topology {
         let [local_points, unique_points, shared_points, flags] =
             communicator.reduce(Reduction::Sum, counts)?;
         let [flagged, ignored] = set.flagged_and_ignored();
-        let halo_ids = shared.runs.iter().flat_map(|run| run.ids.clone());
-        let [halo, interior] = communicator.agree(with_best_instructions(
-            #[inline(always)]
-            || set.into_groups(halo_ids),
-        ))?;
+        let halo_ids = shared.runs.iter().map(|run| run.ids.clone());
+        let [halo, interior] = communicator.agree(set.into_groups(halo_ids))?;
         Ok(Self {
             rank: communicator.rank(),
             entries: ids.len(),
@@ -82,4 +80,12 @@ impl Topology {
 pub(crate) fn zeroed<T: bytemuck::Zeroable>(length: usize) -> Result<Vec<T>, Error> {
     let bytes = Bytes(length.saturating_mul(size_of::<T>()) as u64);
     bytemuck::try_zeroed_vec(length).map_err(|()| Error::OutOfMemory(bytes))
+}
+
+/// An empty array with room for `length` values, or an error.
+pub(crate) fn reserved<T>(length: usize) -> Result<Vec<T>, Error> {
+    let (mut array, bytes) = (Vec::new(), length.saturating_mul(size_of::<T>()));
+    let room = array.try_reserve_exact(length);
+    room.map_err(|_| Error::OutOfMemory(Bytes(bytes as u64)))?;
+    Ok(array)
 }
