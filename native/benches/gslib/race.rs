@@ -7,7 +7,7 @@ use std::time::Instant;
 use anyhow::{Result, ensure};
 use clap::Parser;
 use halocast_native::mpi::{Communicator, Session};
-use halocast_native::{GatherScatter, Options, Reduction};
+use halocast_native::{Algorithm, Calls, Choice, GatherScatter, Options, Reduction};
 
 use crate::meshes;
 use crate::peer::Gslib;
@@ -18,7 +18,7 @@ const POINTS_PER_SAMPLE: u64 = 400_000;
 /// Set-ups are repeated until they cover this many points.
 const SET_UP_POINTS: u64 = 1_500_000;
 
-const FEWEST_SAMPLES: u32 = 7;
+const FEWEST_SAMPLES: u32 = 5;
 
 /// Times a sum of doubles and its set-up against gslib's pairwise method, and prints a table.
 #[derive(Parser)]
@@ -37,8 +37,11 @@ struct Arguments {
     /// Numbers of ranks
     #[arg(long, value_delimiter = ',', default_value = "1,2")]
     ranks: Vec<u32>,
+    /// The calls that carry halocast's messages
+    #[arg(long, default_value_t)]
+    calls: Calls,
     /// Seconds for the operations of each case
-    #[arg(long, default_value_t = 0.5)]
+    #[arg(long, default_value_t = 0.3)]
     seconds: f64,
     /// The command that starts the ranks
     #[arg(long, default_value = "mpiexec")]
@@ -83,7 +86,7 @@ fn all_cases(world: &Communicator<'_>, arguments: &Arguments) -> Result<()> {
         for &order in &arguments.orders {
             for &points in &arguments.points {
                 let ids = meshes::ids(mesh, order, points, world.rank(), world.size())?;
-                let [operation, set_up] = race(world, &ids, points, arguments.seconds)?;
+                let [operation, set_up] = race(world, &ids, points, arguments)?;
                 let cells = |[peer, own]: [f64; 2], scale: f64| {
                     format!(
                         "{:.2} | {:.2} | {:.2}",
@@ -114,11 +117,20 @@ fn time<T>(world: &Communicator<'_>, best: &mut f64, work: impl FnOnce() -> T) -
 }
 
 /// The least seconds of gslib and of halocast, for an operation and for a set-up.
-fn race(world: &Communicator<'_>, ids: &[i64], points: u64, budget: f64) -> Result<[[f64; 2]; 2]> {
+fn race(
+    world: &Communicator<'_>,
+    ids: &[i64],
+    points: u64,
+    arguments: &Arguments,
+) -> Result<[[f64; 2]; 2]> {
     let [mut operation, mut set_up] = [[f64::INFINITY; 2]; 2];
     let mut set_up_both = || -> Result<_> {
         let peer = time(world, &mut set_up[0], || Gslib::new(world, ids))?;
-        let own = || GatherScatter::new(world, ids, Options::default());
+        let options = Options {
+            choice: Choice::Named(Algorithm::Pairwise, arguments.calls),
+            ..Options::default()
+        };
+        let own = || GatherScatter::new(world, ids, options);
         Ok((peer, time(world, &mut set_up[1], own)??))
     };
     for _ in 1..SET_UP_POINTS / points {
@@ -149,7 +161,7 @@ fn race(world: &Communicator<'_>, ids: &[i64], points: u64, budget: f64) -> Resu
         let owns = || (0..repeats).try_for_each(|_| own.apply(&mut values, Reduction::Sum));
         time(world, &mut operation[1], owns)??;
         let [elapsed] = world.reduce(Reduction::Maximum, [start.elapsed().as_secs_f64()])?;
-        if sample >= FEWEST_SAMPLES && elapsed > budget {
+        if sample >= FEWEST_SAMPLES && elapsed > arguments.seconds {
             break;
         }
     }

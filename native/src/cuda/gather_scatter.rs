@@ -122,7 +122,7 @@ impl<'a> DeviceGatherScatter<'a> {
         let (communicator, buffers) = (self.host.communicator(), self.choices.buffers);
         let values = DeviceArray::<f64>::zeroed(self.gpu, self.host.entries());
         let mut values = agree(communicator, values)?;
-        for choices in self.host.candidates(buffers, allow_differing_copies) {
+        for choices in self.host.candidates(buffers, allow_differing_copies)? {
             let (algorithm, calls) = (choices.algorithm, choices.calls);
             let seconds = match self.set_method(algorithm, calls) {
                 Ok(()) => Ok(time(communicator, || {

@@ -6,6 +6,7 @@ mod pattern;
 mod runner;
 mod trial;
 
+use std::cell::OnceCell;
 use std::hash::BuildHasher;
 use std::rc::Rc;
 
@@ -26,7 +27,7 @@ pub use self::trial::Trial;
 pub(crate) use self::trial::{fastest, time};
 use crate::Error;
 use crate::executor::Method;
-use crate::mpi::{Communicator, Transfer};
+use crate::mpi::{Communicator, NumberType, Transfer};
 use crate::setup::Topology;
 
 /// The most ids on one rank. Indices into a field have 32 bits, which halves their memory traffic.
@@ -47,7 +48,8 @@ pub const MAX_ENTRIES: u64 = u32::MAX as u64 - 1;
 pub struct GatherScatter<'a> {
     communicator: &'a Communicator<'a>,
     topology: Topology,
-    layout: Layout,
+    /// Found from the hosts when first needed, unless it was given.
+    layout: OnceCell<Layout>,
     grid: Option<Grid>,
     unique: bool,
     check_every_call: bool,
@@ -87,7 +89,7 @@ impl<'a> GatherScatter<'a> {
         let mut handle = Self {
             communicator,
             topology: Topology::discover(communicator, ids)?,
-            layout: layout.map_or_else(|| communicator.layout_of_hosts(), Ok)?,
+            layout: layout.map_or_else(OnceCell::new, OnceCell::from),
             grid,
             unique,
             check_every_call,
@@ -134,8 +136,8 @@ impl<'a> GatherScatter<'a> {
     pub fn set_method(&mut self, algorithm: Algorithm, calls: Calls) -> Result<(), Error> {
         self.require_idle()?;
         let pattern = self.pattern(Movement::GatherScatter, Mode::Plain)?;
-        let routing = self.routing(&pattern, algorithm)?;
-        let (doubles, shared) = (crate::mpi::NumberType::F64, self.totals().shared_points);
+        let routing = self.routing_on_host(&pattern, algorithm, calls)?;
+        let (doubles, shared) = (NumberType::F64, self.totals().shared_points);
         self.runners = vec![Runner::new(pattern, routing, calls, (doubles, 1), shared)?];
         (self.algorithm, self.calls, self.current) = (algorithm, calls, 0);
         Ok(())
@@ -162,9 +164,13 @@ impl<'a> GatherScatter<'a> {
         self.communicator
     }
 
-    /// The node of each rank.
-    pub fn layout(&self) -> &Layout {
-        &self.layout
+    /// The node of each rank. Collective, since the hosts may have to be asked.
+    pub fn layout(&self) -> Result<&Layout, Error> {
+        if let Some(layout) = self.layout.get() {
+            return Ok(layout);
+        }
+        let layout = self.communicator.layout_of_hosts()?;
+        Ok(self.layout.get_or_init(|| layout))
     }
 
     /// The number of this rank's ids.

@@ -183,7 +183,7 @@ impl<'a> GatherScatter<'a> {
         let mut runners = self.runners.iter();
         let routing = match runners.find(|runner| runner.pattern.copies == pattern.copies) {
             Some(runner) => runner.routing.clone(),
-            None => self.routing(&pattern, self.algorithm)?,
+            None => self.routing_on_host(&pattern, self.algorithm, self.calls)?,
         };
         let shared = self.topology.totals.shared_points;
         let runner = Runner::new(pattern, routing, self.calls, (T::TYPE, fields), shared)?;

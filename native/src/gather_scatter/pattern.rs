@@ -3,7 +3,8 @@
 use std::cell::OnceCell;
 use std::rc::Rc;
 
-use halocast_plan::choices::{Algorithm, Choices};
+use halocast_plan::choices::{Algorithm, Calls, Choices};
+use halocast_plan::layout::Layout;
 use halocast_plan::relay::Bundle;
 use halocast_plan::units::Bytes;
 use halocast_plan::workload::Outline;
@@ -73,12 +74,36 @@ impl<'a> GatherScatter<'a> {
 
     /// The messages of one of this handle's patterns under `algorithm`. Collective.
     pub fn routing(&self, pattern: &Pattern, algorithm: Algorithm) -> Result<Routing<'a>, Error> {
+        self.route(pattern, algorithm, self.layout()?)
+    }
+
+    /// The same, without asking for the hosts where they do not matter.
+    pub(super) fn routing_on_host(
+        &self,
+        pattern: &Pattern,
+        algorithm: Algorithm,
+        calls: Calls,
+    ) -> Result<Routing<'a>, Error> {
+        let matter = algorithm.depends_on_placement() || calls == Calls::SharedMemory;
+        if matter || self.layout.get().is_some() {
+            return self.routing(pattern, algorithm);
+        }
+        let ranks = self.communicator.size();
+        self.route(pattern, algorithm, &Layout::block(ranks, ranks)?)
+    }
+
+    fn route(
+        &self,
+        pattern: &Pattern,
+        algorithm: Algorithm,
+        layout: &Layout,
+    ) -> Result<Routing<'a>, Error> {
         let method = Method {
             choices: Choices {
                 algorithm,
                 ..Choices::default()
             },
-            layout: &self.layout,
+            layout,
             grid: self.grid,
         };
         let outline = Outline::GatherScatter {

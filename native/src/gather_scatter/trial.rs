@@ -33,9 +33,13 @@ pub struct Trial {
 }
 
 impl GatherScatter<'_> {
-    /// The algorithms and calls that a trial with these buffers takes in. They are the same on all ranks.
-    pub fn candidates(&self, buffers: Buffers, allow_differing_copies: bool) -> Vec<Choices> {
-        let (ranks, nodes) = (self.communicator.size(), self.layout.nodes());
+    /// The algorithms and calls that a trial with these buffers takes in. Collective.
+    pub fn candidates(
+        &self,
+        buffers: Buffers,
+        allow_differing_copies: bool,
+    ) -> Result<Vec<Choices>, Error> {
+        let (ranks, nodes) = (self.communicator.size(), self.layout()?.nodes());
         let worthwhile = |algorithm: &&Algorithm| match algorithm {
             Algorithm::ByAxis => self.grid.is_some(),
             Algorithm::NodeAware => 1 < nodes && nodes < ranks,
@@ -55,14 +59,14 @@ impl GatherScatter<'_> {
         candidates.retain(|choices| choices.check().is_ok());
         // One rank exchanges nothing.
         candidates.truncate(if ranks == 1 { 1 } else { usize::MAX });
-        candidates
+        Ok(candidates)
     }
 
     pub(super) fn choose_by_trial(&mut self, allow_differing_copies: bool) -> Result<(), Error> {
         let mut values = self
             .communicator
             .agree(zeroed::<f64>(self.topology.entries))?;
-        for choices in self.candidates(Buffers::Host, allow_differing_copies) {
+        for choices in self.candidates(Buffers::Host, allow_differing_copies)? {
             let (algorithm, calls) = (choices.algorithm, choices.calls);
             let seconds = match self.set_method(algorithm, calls) {
                 Ok(()) => Ok(time(self.communicator, || {

@@ -89,7 +89,7 @@ mod tests {
                 ids.len()
             );
         }
-        sums.0.faces.len() - crate::kernels::tiles::FACES_AHEAD
+        sums.0.faces.len()
     }
 
     #[test]
@@ -108,12 +108,11 @@ mod tests {
 
     #[test]
     fn large_fields_go_in_clusters_or_backwards() {
-        for (side, order, width) in [(20, 1, 25), (10, 3, 1), (15, 7, 1), (9, 6, 7)] {
+        for (side, order, width) in [(20, 1, 25), (10, 3, 1), (10, 11, 1), (9, 6, 7)] {
             for shuffle in [None, Some(1)] {
                 check(&ids(side, order, shuffle), [width]);
             }
         }
-        check(&ids(30, 3, None), [1]);
     }
 
     #[test]

@@ -6,7 +6,7 @@
 use std::array::from_fn;
 
 use super::elements::{Face, Rows};
-use super::tiles::{FACES_AHEAD, INDICES_AHEAD, Span, Tiles};
+use super::tiles::{INDICES_AHEAD, Span, Tiles};
 use super::{prefetch, with_best_instructions};
 
 /// An array with `stride` adjacent fields, and how to combine its values.
@@ -91,7 +91,7 @@ impl<T: Copy, F: Fn(T, T) -> T + Copy> Sweep<T, F> {
                 Span::Groups { size, entries } => self
                     .groups::<LANES>(&indices[..entries as usize + INDICES_AHEAD], size as usize),
                 Span::Faces { rows, count } => {
-                    let faces = &faces[..count as usize + FACES_AHEAD];
+                    let faces = &faces[..count as usize];
                     // The usual orders, 5, 7 and 9, get loops of their own.
                     match side {
                         _ if const { LANES > 1 } => self.any_faces::<LANES>(faces, side),
@@ -113,27 +113,15 @@ impl<T: Copy, F: Fn(T, T) -> T + Copy> Sweep<T, F> {
         Self { stride, ..self }
     }
 
-    /// Visits the first places of each row of all of `faces` but the spare ones.
+    /// Visits the first places of each row of `faces`.
     #[inline(always)]
     fn for_each_row(self, faces: &[Face], side: usize, visit: impl Fn([*mut T; 2], &Face)) {
-        for (&face, ahead) in faces.iter().zip(&faces[FACES_AHEAD..]) {
-            let first = |face: &Face| face.first.map(|entry| self.place(entry as usize));
-            let mut row = first(&face);
-            // Unrolling these loops too would take more registers than there are.
-            let rows = 0..opaque(side as u64);
-            if self.looks_ahead {
-                let (mut row_ahead, ahead) = (first(ahead), *ahead);
-                for _ in rows {
-                    self.ask_for_row(row_ahead, ahead.along, side);
-                    visit(row, &face);
-                    row = self.step(row, face.across);
-                    row_ahead = self.step(row_ahead, ahead.across);
-                }
-            } else {
-                for _ in rows {
-                    visit(row, &face);
-                    row = self.step(row, face.across);
-                }
+        for &face in faces {
+            let mut row = face.first.map(|entry| self.place(entry as usize));
+            // Unrolling this loop too would take more registers than there are.
+            for _ in 0..opaque(side as u64) {
+                visit(row, &face);
+                row = self.step(row, face.across);
             }
         }
     }
@@ -198,21 +186,6 @@ impl<T: Copy, F: Fn(T, T) -> T + Copy> Sweep<T, F> {
         from_fn(|which| {
             places[which].wrapping_offset(isize::from(by[which]) * self.stride as isize)
         })
-    }
-
-    #[inline(always)]
-    fn ask_for_row(self, row: [*mut T; 2], along: [i16; 2], side: usize) {
-        for (first, along) in row.into_iter().zip(along) {
-            let place = |column: usize| {
-                first.wrapping_offset(isize::from(along) * (self.stride * column) as isize)
-            };
-            if along.unsigned_abs() == 1 && self.stride == 1 {
-                prefetch(first);
-                prefetch(place(side - 1));
-            } else {
-                (0..side).for_each(|column| prefetch(place(column)));
-            }
-        }
     }
 
     /// Reduces all of `indices` but the spare ones.

@@ -23,9 +23,8 @@ const SECOND_CACHE_ENTRIES: usize = 50_000;
 /// stay in it, and saves up to half on those that do not.
 pub(super) const LAST_CACHE_BYTES: usize = 12 << 20;
 
-/// How many indices, and how many faces, a pass may look ahead. The arrays end with that many spare.
-pub(super) const INDICES_AHEAD: usize = 128;
-pub(super) const FACES_AHEAD: usize = 4;
+/// How many indices a pass may look ahead. The list ends with that many spare.
+pub(super) const INDICES_AHEAD: usize = 256;
 
 /// A loop over like things.
 #[derive(Clone, Copy)]
@@ -68,7 +67,7 @@ impl Tiles {
                 length,
             },
             entries,
-            small: zeroed(SMALL + 1)?,
+            small: vec![[0; TILE_ENTRIES + SMALL]; SMALL + 1],
             filled: [0; SMALL + 1],
             large: Vec::new(),
             faces: Default::default(),
@@ -78,23 +77,16 @@ impl Tiles {
             true => elements.in_clusters()?,
             false => None,
         };
-        // Going backwards, a group reaches only into elements that have been fetched whole. Within the
-        // caches, the processor's own fetching does better going forwards.
-        let backwards = length * size_of::<f64>() > LAST_CACHE_BYTES;
+        let cached = length * size_of::<f64>() <= LAST_CACHE_BYTES;
         let bounds = |groups_in: std::ops::Range<usize>| {
             let starts = groups.starts()[groups_in.start..=groups_in.end].windows(2);
             starts.map(|pair| (pair[0] as usize, (pair[1] - pair[0]) as usize))
         };
-        if elements.side >= SIDE_FOR_FACES {
+        // Beyond the caches plain indices are faster, since they say exactly what to ask for.
+        if cached && elements.side >= SIDE_FOR_FACES {
             let (groups_of, volume) = (elements.group_ranges()?, elements.side.pow(3));
             let mut partners = zeroed::<u32>(volume as usize)?;
-            let all = 0..elements.count as u32;
-            let order = match clusters {
-                Some(clusters) => clusters,
-                None if backwards => all.rev().collect(),
-                None => all.collect(),
-            };
-            for element in order {
+            for element in clusters.unwrap_or_else(|| (0..elements.count as u32).collect()) {
                 let place = |start: usize| (entries[start] - element * volume) as usize;
                 for (start, size) in bounds(groups_of(element)) {
                     partners[place(start)] = entries[start + size - 1] * u32::from(size == 2);
@@ -111,7 +103,8 @@ impl Tiles {
             for element in clusters {
                 bounds(groups_of(element)).for_each(|(start, size)| builder.push(start, size));
             }
-        } else if backwards {
+        } else if !cached && elements.side > 2 {
+            // Going backwards, a group reaches only into elements that have been fetched whole.
             for (start, size) in bounds(0..groups.len()).rev() {
                 builder.push(start, size);
             }
@@ -124,7 +117,6 @@ impl Tiles {
         let mut tiles = builder.tiles;
         tiles.indices.extend([0; INDICES_AHEAD]);
         tiles.indices.shrink_to_fit();
-        tiles.faces.extend([Face::default(); FACES_AHEAD]);
         Ok(tiles)
     }
 }
@@ -134,7 +126,7 @@ struct Builder<'a> {
     tiles: Tiles,
     entries: &'a [u32],
     /// By size, with how much of each is in use.
-    small: Vec<[u32; 2048]>,
+    small: Vec<[u32; TILE_ENTRIES + SMALL]>,
     filled: [usize; SMALL + 1],
     large: Vec<&'a [u32]>,
     /// By their rows.

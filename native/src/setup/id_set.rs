@@ -17,7 +17,7 @@ pub(super) struct Run {
 }
 
 pub(super) struct IdSet<'a> {
-    ids: &'a [i64],
+    pub(super) ids: &'a [i64],
     slots: Slots,
     /// The number of entries in each slot. Those with id 0 are not counted.
     sizes: Vec<u32>,
@@ -126,8 +126,10 @@ impl<'a> IdSet<'a> {
         let (mut halo_starts, mut halo_slots, mut in_halo) = (vec![0], Vec::new(), 0);
         for ids in halo {
             let first = self.slots.of_id(ids.start);
-            for slot in first..first + (ids.end - ids.start) as usize {
-                in_halo += std::mem::take(&mut cursors[slot]);
+            for (slot, size) in
+                (first..).zip(&mut cursors[first..][..(ids.end - ids.start) as usize])
+            {
+                in_halo += std::mem::take(size);
                 halo_starts.push(in_halo);
                 halo_slots.push(slot);
             }

@@ -3,6 +3,8 @@
 mod entry_set;
 mod forward;
 mod id_set;
+#[cfg(test)]
+mod many_ranks;
 mod rendezvous;
 mod selection;
 mod slots;
@@ -11,7 +13,7 @@ use std::cell::OnceCell;
 use std::sync::Arc;
 
 use halocast_plan::sharing::PointTotals;
-use halocast_plan::units::Bytes;
+use halocast_plan::units::{Bytes, Rank};
 
 use self::entry_set::EntrySet;
 use self::id_set::IdSet;
@@ -25,7 +27,7 @@ use crate::mpi::{Communicator, Reduction};
 
 /// What the ids say, whatever the operation and the algorithm.
 pub(crate) struct Topology {
-    rank: halocast_plan::units::Rank,
+    rank: Rank,
     pub(crate) entries: usize,
     /// The entries of each point that is repeated on this rank and held by no other, by first entry.
     interior: Arc<Groups>,
@@ -54,24 +56,40 @@ impl Topology {
         let counts = [ids.len() as u64, unique_points, shared_points, flags];
         let [local_points, unique_points, shared_points, flags] =
             communicator.reduce(Reduction::Sum, counts)?;
-        let [flagged, ignored] = set.flagged_and_ignored();
-        let halo_ids = shared.runs.iter().map(|run| run.ids.clone());
-        let [halo, interior] = communicator.agree(set.into_groups(halo_ids))?;
+        let totals = PointTotals {
+            local_points,
+            unique_points,
+            shared_points,
+        };
+        communicator.agree(Self::new(
+            communicator.rank(),
+            set,
+            shared,
+            totals,
+            flags > 0,
+        ))
+    }
+
+    fn new(
+        rank: Rank,
+        set: IdSet<'_>,
+        shared: Shared,
+        totals: PointTotals,
+        any_flagged: bool,
+    ) -> Result<Self, Error> {
+        let (entries, [flagged, ignored]) = (set.ids.len(), set.flagged_and_ignored());
+        let [halo, interior] = set.into_groups(shared.runs.iter().map(|run| run.ids.clone()))?;
         Ok(Self {
-            rank: communicator.rank(),
-            entries: ids.len(),
+            rank,
+            entries,
             interior: Arc::new(interior),
             halo,
             shared,
             flagged,
             ignored,
             owned: OnceCell::new(),
-            any_flagged: flags > 0,
-            totals: PointTotals {
-                local_points,
-                unique_points,
-                shared_points,
-            },
+            any_flagged,
+            totals,
         })
     }
 }

@@ -282,7 +282,7 @@ fn four_elements_on_four_ranks_with_negative_values_and_a_trial() {
                 ..Options::default()
             };
             let mut handle = GatherScatter::new(world, own, options).unwrap();
-            assert_eq!(handle.layout(), &Layout::block(4, 4).unwrap());
+            assert_eq!(handle.layout(), Ok(&Layout::block(4, 4).unwrap()));
             let trials = handle.trials().to_vec();
             let tried = |algorithm| trials.iter().any(|trial| trial.algorithm == algorithm);
             assert!(tried(Algorithm::ByAxis) && tried(Algorithm::CrystalRouter));

@@ -8,6 +8,7 @@ mod launcher;
 mod mistakes;
 mod reference;
 mod refusals;
+mod solver;
 mod sums;
 mod traffic;
 

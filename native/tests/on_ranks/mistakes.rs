@@ -121,7 +121,7 @@ fn mistakes_in_operations_reach_every_rank() {
                 .iter()
                 .all(|trial| pairwise(trial.algorithm))
         );
-        let more = handle.candidates(Buffers::Host, true);
+        let more = handle.candidates(Buffers::Host, true).unwrap();
         assert!(
             more.iter()
                 .any(|choices| choices.algorithm == Algorithm::CrystalRouter)
