@@ -6,7 +6,7 @@ use std::sync::Arc;
 use anyhow::{Context, Result, ensure};
 use halocast_models::Machine;
 use halocast_plan::boxes::BoxMesh;
-use halocast_plan::choices::{Buffers, Calls, Choices, Placement};
+use halocast_plan::choices::{Algorithm, Buffers, Calls, Choices, Placement};
 use halocast_plan::error::PlanError;
 use halocast_plan::layout::Layout;
 use halocast_plan::mesh::{Mesh, MeshSharing, Partition, partition};
@@ -23,6 +23,11 @@ use crate::shape::block_layout;
 
 const DEFAULT_MACHINE: &str = "generic";
 const DEFAULT_BOX: [u64; 3] = [8; 3];
+
+/// A global box goes to the graph partitioner if its best grid wastes more than this, as a prime number
+/// of slabs does, and it has few enough elements to be partitioned in some seconds.
+const MOST_WASTE: f64 = 1.5;
+const QUICK_TO_PARTITION: u64 = 4_000_000;
 
 /// A job with its files read and its defaults filled in.
 #[derive(Clone)]
@@ -91,7 +96,7 @@ impl Case {
             WorkloadOptions::Traffic(traffic) => load_traffic(traffic, options.ranks, &shape)?,
             WorkloadOptions::Gs(gs) => match &gs.mesh {
                 Some(path) => load_mesh(gs, path, options.ranks, &shape)?,
-                None => load_box(gs, options.ranks, &shape)?,
+                None => load_box(gs, options.ranks, choices.algorithm, &shape)?,
             },
         };
         workload.outline().allows(choices.algorithm)?;
@@ -205,6 +210,7 @@ fn on_partition(
 fn load_box(
     options: &GatherScatterOptions,
     ranks: Option<u32>,
+    algorithm: Algorithm,
     shape: Shape<'_>,
 ) -> Result<Loaded> {
     let (periodic, order) = (options.periodic.unwrap_or_default().0, options.order);
@@ -225,24 +231,28 @@ fn load_box(
                 ranks,
                 BoxMesh::global(&sides.0, 1, periodic, order)?.elements(),
             )?;
-            match BoxMesh::global(&sides.0, block.ranks(), periodic, order) {
-                // Such as 7 ranks on 4x4x4 elements: the graph partitioner takes any count.
-                Err(PlanError::NoGridFits { .. }) => {
-                    let counts = sides
-                        .0
-                        .iter()
-                        .map(|&side| u32::try_from(side).unwrap_or(u32::MAX));
-                    let plain = mesh::generate::BoxMesh::new(&counts.collect::<Vec<_>>());
-                    let mesh = mesh::generate::BoxMesh { periodic, ..plain }.mesh();
-                    let mesh = mesh.with_context(|| {
-                        format!("no grid of {} ranks fits this box", block.ranks())
-                    })?;
-                    let title =
-                        gs_title(options, &format!("a box of {} elements", joined(&sides.0)));
-                    return on_partition(options, mesh, title, block);
+            let on_grid = BoxMesh::global(&sides.0, block.ranks(), periodic, order);
+            let needs_partitioner = match &on_grid {
+                Ok(mesh) => {
+                    algorithm != Algorithm::ByAxis
+                        && mesh.waste() > MOST_WASTE
+                        && mesh.elements() <= QUICK_TO_PARTITION
                 }
-                mesh => (mesh?, block),
+                Err(error) => matches!(error, PlanError::NoGridFits { .. }),
+            };
+            if needs_partitioner {
+                let counts = sides
+                    .0
+                    .iter()
+                    .map(|&side| u32::try_from(side).unwrap_or(u32::MAX));
+                let plain = mesh::generate::BoxMesh::new(&counts.collect::<Vec<_>>());
+                let mesh = mesh::generate::BoxMesh { periodic, ..plain }.mesh();
+                let mesh = mesh
+                    .with_context(|| format!("no grid of {} ranks fits this box", block.ranks()))?;
+                let title = gs_title(options, &format!("a box of {} elements", joined(&sides.0)));
+                return on_partition(options, mesh, title, block);
             }
+            (on_grid?, block)
         }
     };
     let axes = mesh.axes().iter().filter(|axis| axis.order > 0);

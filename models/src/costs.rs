@@ -180,11 +180,11 @@ impl DeviceCosts {
             let (latency, overhead) = (Seconds(latency), Seconds(overhead));
             MessageCosts::read(section.section(name)?, latency, overhead, rate, eager_limit)
         };
-        let costs = Self {
-            same_node: read("same_node", 2e-6, 1e-6, peer_rate, NODE_EAGER_LIMIT)?,
-            network: read("network", 3e-6, 600e-9, nic_rate, NETWORK_EAGER_LIMIT)?,
-        };
-        section.finish(costs)
+        let network = read("network", 3e-6, 600e-9, nic_rate, NETWORK_EAGER_LIMIT)?;
+        // Any other guess would favour some placement for no known reason.
+        let overhead = network.send_overhead.value.0;
+        let same_node = read("same_node", 2e-6, overhead, peer_rate, NODE_EAGER_LIMIT)?;
+        section.finish(Self { same_node, network })
     }
 
     pub(crate) fn entries(&self) -> Vec<Entry> {

@@ -108,8 +108,7 @@ impl BoxMesh {
         Self::on_grid(&whole[..elements.len()], grid, periodic, order)
     }
 
-    /// Strong scaling: a box of `elements` in all, on the grid with the least work: the elements of
-    /// the fullest rank, plus the cut faces of an average one.
+    /// Strong scaling: a box of `elements` in all, on the grid with the least work.
     pub fn global(
         elements: &[u64],
         ranks: u32,
@@ -122,17 +121,9 @@ impl BoxMesh {
             let elements = whole.elements();
             return Err(PlanError::MoreRanksThanElements { ranks, elements });
         }
-        let cost = |mesh: &Self| {
-            let fullest = mesh.axes.map(|axis| axis.elements_at(0).end);
-            let faces = mesh
-                .axes
-                .map(|axis| axis.cuts() * (mesh.elements() / axis.elements));
-            let elements = fullest.iter().product::<u64>() as f64;
-            elements + 2.0 * faces.iter().sum::<u64>() as f64 / f64::from(ranks)
-        };
         grids(ranks)
             .filter_map(|grid| Self::on_grid(elements, grid, periodic, order).ok())
-            .min_by(|one, other| cost(one).total_cmp(&cost(other)))
+            .min_by(|one, other| one.work().total_cmp(&other.work()))
             .ok_or_else(|| no_grid_fits(elements, ranks))
     }
 
@@ -178,6 +169,28 @@ impl BoxMesh {
             return Err(PlanError::TooLarge("the box's field"));
         }
         Ok(Self { axes })
+    }
+
+    /// The elements of the fullest rank, plus the cut faces of an average one.
+    fn work(&self) -> f64 {
+        let fullest: u64 = self
+            .axes
+            .iter()
+            .map(|axis| axis.elements_at(0).end)
+            .product();
+        let faces: u64 = self
+            .axes
+            .iter()
+            .map(|axis| axis.cuts() * (self.elements() / axis.elements))
+            .sum();
+        fullest as f64 + 2.0 * faces as f64 / f64::from(self.ranks())
+    }
+
+    /// The work of this grid over that of equal cubes, or squares: 2.8 for 61 slabs of a 64x64x64 box.
+    pub fn waste(&self) -> f64 {
+        let dimension = self.axes.iter().filter(|axis| axis.order > 0).count() as f64;
+        let each = self.elements() as f64 / f64::from(self.ranks());
+        self.work() / (each + 2.0 * dimension * each.powf(1.0 - dimension.recip()))
     }
 
     /// The x, y and z directions.

@@ -122,25 +122,31 @@ fn delay_from_taking_turns<'q>(bytes: f64, queues: impl Iterator<Item = &'q Queu
 struct Latest {
     early: f64,
     late: f64,
+    /// The latest estimate between the two, with the rank that has it and what that waited for.
+    end: f64,
     rank: Rank,
     wait: Wait,
 }
 
 impl Latest {
-    const NONE: Self = Self {
-        early: 0.0,
-        late: 0.0,
-        rank: Rank(0),
-        wait: Wait::NOTHING,
-    };
+    #[inline]
+    fn new(early: f64, late: f64, rank: Rank, wait: Wait) -> Self {
+        Self {
+            early,
+            late,
+            end: early + LATENESS * (late - early),
+            rank,
+            wait,
+        }
+    }
 
     #[inline]
     fn include(&mut self, other: Self) {
-        let early = later(self.early, other.early);
-        if other.late > self.late {
+        let (early, late) = (later(self.early, other.early), later(self.late, other.late));
+        if other.end > self.end {
             *self = other;
         }
-        self.early = early;
+        (self.early, self.late) = (early, late);
     }
 }
 
@@ -188,6 +194,7 @@ pub(crate) fn estimate(schedule: &Schedule<'_>, survey: &Survey) -> Option<Outco
     let Latest {
         early,
         late,
+        end,
         rank,
         wait,
     } = schedule.in_halves(pattern, latest, |mut lower, upper| {
@@ -197,7 +204,7 @@ pub(crate) fn estimate(schedule: &Schedule<'_>, survey: &Survey) -> Option<Outco
     if late - early > TOLERANCE * late {
         return None;
     }
-    let (mut outcome, end) = (Outcome::new(schedule), early + LATENESS * (late - early));
+    let mut outcome = Outcome::new(schedule);
     outcome.exits[0] = vec![Exit::default(); bracket.tails.len()];
     outcome.exits[0][rank.index()] = Exit {
         time: (end - bracket.tails[rank.index()]) as f32,
@@ -278,7 +285,7 @@ impl Bracket<'_> {
 
     fn latest(&self, senders: Range<u32>, queues: &[Queue], receiving: &[f64]) -> Latest {
         let wires = &self.schedule.wires;
-        let (mut latest, mut route) = (Latest::NONE, Vec::new());
+        let (mut latest, mut route) = (Latest::new(0.0, 0.0, Rank(0), Wait::NOTHING), Vec::new());
         for from in senders.map(Rank) {
             let (entry, tail) = (self.entries[from.index()], self.tails[from.index()]);
             let sent = wires.for_each_post(self.pattern, from, entry, &mut route, |post, links| {
@@ -302,21 +309,11 @@ impl Bracket<'_> {
                 let (early, late) = self.durations(post.weight, start, bucket, queues);
                 let (rest, rank, wait) = after;
                 let rest = self.first_start + start + rest;
-                latest.include(Latest {
-                    early: early + rest,
-                    late: late + rest,
-                    rank,
-                    wait,
-                });
+                latest.include(Latest::new(early + rest, late + rest, rank, wait));
             });
             let own =
                 sent + receiving[from.index()] + wires.matching(self.pattern.receives(from)) + tail;
-            latest.include(Latest {
-                early: own,
-                late: own,
-                rank: from,
-                wait: Wait::NOTHING,
-            });
+            latest.include(Latest::new(own, own, from, Wait::NOTHING));
         }
         latest
     }

@@ -209,13 +209,19 @@ impl Walk<'_> {
             );
             let sent = wires.for_each_post(pattern, rank, entry, &mut Vec::new(), |_, _| {});
             let matching = wires.matching(pattern.receives(rank));
-            // A rank hears from about as far away as it sends.
-            let farthest = posts.iter().map(|(post, _)| post.transit.locality).max();
             self.charge(Cost::Matching, matching);
-            self.charge(
-                Cost::Receive(farthest.unwrap_or(Locality::Network)),
-                f64::from(time) - sent - matching,
-            );
+            // A rank is taken to hear from the localities that it sends to, as in any gather-scatter.
+            let mut localities: Vec<_> = posts
+                .iter()
+                .map(|(post, _)| post.transit.locality)
+                .collect();
+            localities.extend(localities.is_empty().then_some(Locality::Network));
+            let price = |&locality: &Locality| wires.tariff(locality).receive;
+            let scale =
+                (f64::from(time) - sent - matching) / localities.iter().map(price).sum::<f64>();
+            for locality in localities {
+                self.charge(Cost::Receive(locality), price(&locality) * scale);
+            }
             return rank;
         };
         let transit = &post.transit;

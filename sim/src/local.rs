@@ -1,6 +1,7 @@
 //! The time of a rank's own work between two exchanges.
 
 use halocast_models::Machine;
+use halocast_plan::choices::Buffers;
 use halocast_plan::layout::Layout;
 use halocast_plan::plan::Plan;
 use halocast_plan::units::{Bytes, Rank};
@@ -8,6 +9,7 @@ use halocast_plan::work::{Local, Pass, RankData};
 use halocast_plan::workload::{Outline, Workload};
 
 use crate::cause::Cost;
+use crate::prediction::MemoryUse;
 use crate::wires::later;
 
 /// What a plan's local work depends on.
@@ -77,26 +79,46 @@ impl<'a> LocalWork<'a> {
         }
     }
 
-    /// The memory that the fullest node, or GPU, needs and has.
-    pub(crate) fn memory_use(&self) -> (Bytes, Bytes) {
-        let gpu = self
+    /// The memory of the fullest node or GPU, whichever is the tighter.
+    pub(crate) fn memory_use(&self) -> MemoryUse {
+        let (buffers, per_node) = (
+            self.plan.choices.buffers,
+            u64::from(self.layout.ranks_per_node()),
+        );
+        let fullest = |parts: u32, with_data: bool, with_messages: bool| {
+            let mut used = vec![0u64; self.layout.nodes() as usize * parts as usize];
+            for (rank, data) in (0..).map(Rank).zip(&self.data) {
+                let part = u64::from(self.layout.position(rank)) * u64::from(parts) / per_node;
+                let used =
+                    &mut used[self.layout.node(rank).index() * parts as usize + part as usize];
+                let messages = if with_messages {
+                    self.plan.buffer_space(rank).0
+                } else {
+                    0
+                };
+                *used = used.saturating_add(messages + if with_data { data.resident.0 } else { 0 });
+            }
+            Bytes(used.into_iter().max().unwrap_or(0))
+        };
+        let on_node = (buffers != Buffers::Device).then(|| MemoryUse {
+            needed: fullest(1, buffers == Buffers::Host, true),
+            available: self.machine.node.memory.value,
+            on_gpu: false,
+        });
+        let on_gpu = self
             .machine
             .gpu
             .as_ref()
-            .filter(|_| self.plan.choices.buffers.on_gpu());
-        let (per_node, parts) = (
-            self.layout.ranks_per_node(),
-            gpu.map_or(1, |_| self.machine.node.gpus),
-        );
-        let mut used = vec![0u64; self.layout.nodes() as usize * parts as usize];
-        for (rank, data) in (0..).map(Rank).zip(&self.data) {
-            let part =
-                u64::from(self.layout.position(rank)) * u64::from(parts) / u64::from(per_node);
-            let used = &mut used[self.layout.node(rank).index() * parts as usize + part as usize];
-            *used = used.saturating_add((data.resident + self.plan.buffer_space(rank)).0);
-        }
-        let available = gpu.map_or(self.machine.node.memory.value, |gpu| gpu.memory.value);
-        (Bytes(used.into_iter().max().unwrap_or(0)), available)
+            .filter(|_| buffers.on_gpu())
+            .map(|gpu| MemoryUse {
+                needed: fullest(self.machine.node.gpus, true, buffers == Buffers::Device),
+                available: gpu.memory.value,
+                on_gpu: true,
+            });
+        let share = |memory: &MemoryUse| memory.needed.0 as f64 / memory.available.0 as f64;
+        let both = on_node.into_iter().chain(on_gpu);
+        both.max_by(|one, other| share(one).total_cmp(&share(other)))
+            .unwrap_or_default()
     }
 
     /// Runs `stretch` on `rank`, and charges its foreground time to its causes.

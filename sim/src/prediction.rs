@@ -51,7 +51,7 @@ pub struct Prediction {
     pub busiest_links: Vec<Part<Resource>>,
     /// The assumed values of the machine that the critical path rests on, each with its time there.
     pub assumed: Vec<Part<String>>,
-    /// The memory of the fullest GPU, or with host buffers of the fullest node.
+    /// The memory of the fullest node or GPU, whichever is the tighter.
     pub memory: MemoryUse,
     /// The time under each of a fixed set of errors in the machine's values.
     #[serde(skip)]
@@ -68,7 +68,7 @@ pub struct Part<T> {
 }
 
 /// The fields and message buffers of the ranks that share one memory.
-#[derive(Clone, Copy, Debug, Serialize)]
+#[derive(Clone, Copy, Debug, Default, Serialize)]
 pub struct MemoryUse {
     /// What they take.
     pub needed: Bytes,
@@ -151,17 +151,13 @@ impl<'a> Simulation<'a> {
             });
         }
         let work = LocalWork::new(machine, layout, workload, plan);
-        let (needed, available) = work.memory_use();
+        let memory = work.memory_use();
         let wires = Wires::new(site, layout, plan.choices)?;
         let schedule = Schedule::new(wires, work, &plan.stages);
         Ok(Self {
             plan,
             schedule,
-            memory: MemoryUse {
-                needed,
-                available,
-                on_gpu: buffers.on_gpu(),
-            },
+            memory,
         })
     }
 
@@ -186,11 +182,13 @@ impl<'a> Simulation<'a> {
         }
         let survey = &Survey::new(schedule);
         let paths = JobPaths { schedule, survey };
-        let outcome = match engine {
+        let mut outcome = match engine {
             Engine::Exact => progress::simulate(schedule, survey, ExactSolver::new(&paths)),
             Engine::Fast => bracket::estimate(schedule, survey)
                 .unwrap_or_else(|| progress::simulate(schedule, survey, SlicedSolver::new(&paths))),
         };
+        // Twelve digits, so that sums in another order tie, and do not decide a ranking.
+        outcome.seconds = f64::from_bits((outcome.seconds.to_bits() + 0x800) & !0xFFF);
         Ok(self.explain(survey, &outcome))
     }
 
@@ -206,7 +204,7 @@ impl<'a> Simulation<'a> {
             .iter()
             .map(|transfer| (transfer.limit, transfer.seconds));
         let mut costs: Vec<_> = charges.fixed.clone().into_iter().chain(transfers).collect();
-        // The path is recorded in single precision, and a bracket's answer lies between two paths.
+        // The path is recorded in single precision.
         let scale = outcome.seconds / costs.iter().map(|(_, seconds)| seconds).sum::<f64>();
         costs.iter_mut().for_each(|(_, seconds)| *seconds *= scale);
         let breakdown = largest_first(costs.iter().map(|&(cost, seconds)| (cost.cause(), seconds)));

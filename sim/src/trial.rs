@@ -80,6 +80,10 @@ pub(crate) fn explore(
             }));
         }
     }
+    // What the user fixed may rule out some of what they left open, which needs no comment.
+    if first.iter().any(|(choices, _)| choices.check().is_ok()) {
+        first.retain(|(choices, _)| choices.check().is_ok());
+    }
     let (library, routed): (Vec<_>, Vec<_>) = first
         .into_iter()
         .partition(|(choices, _)| choices.algorithm == Algorithm::Allreduce);

@@ -55,7 +55,7 @@ pub struct GatherScatterOptions {
     #[arg(long, value_name = "FILE", group = "shape")]
     pub mesh: Option<PathBuf>,
     /// Scale the mesh's partition to a mesh of the same shape with this many elements
-    #[arg(long, value_name = "N", requires = "mesh", conflicts_with_all = ["box_per_rank", "global_box"])]
+    #[arg(long, value_name = "N", value_parser = value_parser!(u64).range(1..), requires = "mesh", conflicts_with_all = ["box_per_rank", "global_box"])]
     pub elements: Option<u64>,
     /// The polynomial order, from 1 to 15
     #[arg(long, default_value_t = 7, value_parser = value_parser!(u32).range(1..=i64::from(MAX_ORDER)))]

@@ -49,7 +49,8 @@ fn parse(path: &Path) -> Result<Vec<u32>, SlotsProblem> {
         .extension()
         .is_some_and(|extension| extension.eq_ignore_ascii_case("json"))
     {
-        return Ok(serde_json::from_reader::<_, Listing>(io::BufReader::new(file))?.slots);
+        let text = io::read_to_string(file)?;
+        return Ok(serde_json::from_str::<Listing>(text.trim_start_matches('\u{feff}'))?.slots);
     }
     let (mut lines, mut slots) = (TextLines::new(file)?, Vec::new());
     while let Some(line) = lines.next_line()? {

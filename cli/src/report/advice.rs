@@ -3,6 +3,7 @@
 use std::collections::{BTreeSet, HashSet};
 
 use anyhow::Result;
+use halocast_plan::choices::{Choices, Placement};
 use halocast_sim::advice::{Advice, Candidate, Dropped, Way};
 use serde::Serialize;
 
@@ -43,6 +44,19 @@ fn shown(
         .collect()
 }
 
+/// What gains are measured against: the usual default, unless that was ruled out.
+fn baseline(Way { choices, placement }: &Way) -> &'static str {
+    let usual = Choices {
+        buffers: choices.buffers,
+        ..Choices::default()
+    };
+    if *choices == usual && *placement == Placement::default().to_string() {
+        "default"
+    } else {
+        "baseline"
+    }
+}
+
 fn verdict(
     Advice {
         candidates,
@@ -56,32 +70,31 @@ fn verdict(
         gain,
         ..
     } = &candidates[0];
+    let (fastest, seconds, baseline, usual) = (
+        describe(way),
+        prediction.seconds,
+        baseline(default),
+        describe(default),
+    );
     let rivals: Vec<_> = candidates
         .iter()
         .filter(|candidate| candidate.too_close_to_call)
         .collect();
-    let mut lines = vec![format!(
-        "Fastest: {}, at {}.",
-        describe(way),
-        prediction.seconds
-    )];
-    lines.push(match way == default {
-        true => "That is the default.".to_owned(),
-        false => format!(
-            "That is {gain:.2}x as fast as the default ({}).",
-            describe(default)
-        ),
-    });
     if rivals.iter().any(|rival| rival.way == *default) {
-        lines.push(
-            "The two are too close to call: keep the default unless a run shows a gain.".to_owned(),
-        );
-    } else if !rivals.is_empty() {
-        lines.push(
-            "Rows marked ~ are too close to call against it: only a run can decide.".to_owned(),
+        return format!(
+            "Keep the {baseline}: {usual}.\nThe fastest row is {gain:.2}x as fast, which is too close to call."
         );
     }
-    lines.join("\n")
+    let comparison = match way == default {
+        true => format!("That is the {baseline}."),
+        false => format!("That is {gain:.2}x as fast as the {baseline} ({usual})."),
+    };
+    let doubt = if rivals.is_empty() {
+        ""
+    } else {
+        "\nRows marked ~ are too close to call against it."
+    };
+    format!("Fastest: {fastest}, at {seconds}.\n{comparison}{doubt}")
 }
 
 /// The ranking, and what to make of it.
@@ -113,7 +126,10 @@ pub fn write(case: &Case, advice: &Advice, json: bool) -> Result<String> {
                    gain,
                    too_close_to_call,
                }: &Candidate| {
-        let notes = [(*too_close_to_call, "~"), (way == default, "default")];
+        let notes = [
+            (*too_close_to_call, "~"),
+            (way == default, baseline(default)),
+        ];
         let notes: Vec<&str> = notes
             .iter()
             .filter(|note| note.0)

@@ -60,9 +60,12 @@ pub fn write(case: &Case, prediction: &Prediction, json: bool) -> Result<String>
         let rows = prediction
             .busiest_links
             .iter()
-            .map(|part| row(part.name.to_string(), part.seconds));
+            .map(|part| vec![part.name.to_string(), part.seconds.to_string()]);
         parts.push(table(
-            &["busiest link of each kind", ">busy for", ">share"],
+            &[
+                "busiest link of each kind, summed over the exchanges",
+                ">busy for",
+            ],
             rows,
         ));
     }

@@ -97,7 +97,7 @@ fn equal_times_are_too_close_to_call_and_distant_ones_are_not() {
 #[test]
 fn a_way_that_does_not_fit_is_left_out_with_its_reason() {
     let advice = json(
-        "advise gs --box 32x32x32 --fields 100 --machine polaris --nodes 128 --calls send-recv --placement block",
+        "advise gs --box 32x32x32 --fields 100 --machine polaris --nodes 128 --buffers device --calls send-recv --placement block",
     );
     assert!(!searched(&advice, "algorithm").contains(&"allreduce"));
     assert_eq!(advice["dropped"][0]["algorithm"], "allreduce");

@@ -36,6 +36,47 @@ fn a_global_box_takes_any_rank_count() {
 }
 
 #[test]
+fn a_prime_rank_count_is_not_cut_into_slabs_unless_by_axis_needs_them() {
+    let shared = |options| {
+        number(
+            &json(&format!(
+                "predict gs --global-box 32x32x32 --order 1 {options}"
+            )),
+            "shared_points",
+        )
+    };
+    assert!(shared("--ranks 31") < 1.3 * shared("--ranks 32"));
+    assert_eq!(shared("--ranks 31 --algorithm by-axis"), 30.0 * 33.0 * 33.0);
+}
+
+#[test]
+fn staged_buffers_need_the_nodes_memory_too() {
+    let folder = Folder::new().with(
+        "small.toml",
+        "format = 1\nnodes = 4\nnode = { gpus = 2, memory = '10 kB' }",
+    );
+    let memory = |buffers| {
+        folder.json(&format!(
+            "predict gs --machine small.toml --nodes 4 --buffers {buffers}"
+        ))["memory"]
+            .clone()
+    };
+    assert_eq!(memory("staged")["available"], 10_000);
+    assert_eq!(memory("device")["on_gpu"], true);
+}
+
+#[test]
+fn links_without_limits_take_no_time() {
+    let cluster = "<platform version='4.1'><cluster id='c' prefix='n' suffix='' radical='0-7' speed='1f' bw='1GBps' lat='0s'/></platform>";
+    let folder = Folder::new().with("cluster.xml", cluster);
+    let unlimited = folder
+        .text("machine show cluster.xml --toml")
+        .replace("1 GB/s", "unlimited");
+    let line = "predict gs --machine free.toml --ranks 8 --algorithm crystal-router";
+    assert!(number(&folder.with("free.toml", unlimited).json(line), "seconds") < 1e-12);
+}
+
+#[test]
 fn every_preset_explains_all_of_its_time() {
     for machine in preset_names() {
         for algorithm in [

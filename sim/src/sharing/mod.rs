@@ -23,7 +23,7 @@ pub trait Paths {
     /// What names a flow.
     type Tag: Copy;
 
-    /// Each link's bytes per second, finite and above zero.
+    /// Each link's bytes per second, above zero.
     fn capacities(&self) -> &[f64];
 
     /// Visits the links of a flow: at least one, and none twice.

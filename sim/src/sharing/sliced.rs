@@ -21,6 +21,10 @@ const LOOK_AHEAD: f64 = 4.0;
 const FEW_FLOWS: usize = 1000;
 const FINEST: f64 = 0.125;
 
+/// A slice is at least this share of the time so far, and this many seconds.
+const LEAST_PROGRESS: f64 = 1e-5;
+const LEAST_SLICE: f64 = 1e-15;
+
 struct Running<T> {
     tag: T,
     remaining: f64,
@@ -312,8 +316,9 @@ impl<P: Paths> Solver<P::Tag> for SlicedSolver<'_, P> {
         self.most_flows = self.most_flows.max(self.running.len() + soon + distant);
         let work =
             (self.rates.len() + soon / 4) as f64 / FEW_FLOWS.max(self.most_flows / 16) as f64;
-        // The clock must move even when the slice is lost in its rounding.
-        let end = self.now + later(resolution * work.clamp(FINEST, 1.0), self.now * 1e-9);
+        // An exchange that costs next to nothing must not hold the clock still.
+        let least = later(LEAST_PROGRESS * self.now, LEAST_SLICE);
+        let end = self.now + later(resolution * work.clamp(FINEST, 1.0), least);
         self.admit(end, resolution);
         self.find_congestion(end);
         self.rates.clear();

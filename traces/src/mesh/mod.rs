@@ -9,13 +9,10 @@ mod reference_element;
 
 use std::path::Path;
 
-use halocast_plan::mesh::Mesh;
+use halocast_plan::mesh::{MAX_ELEMENTS, Mesh};
 
 pub use binary::ByteOrder;
 pub use error::{MeshError, MeshProblem};
-
-/// The most elements a mesh may have. It keeps the number of corners within the files' 32 bits.
-pub const MAX_ELEMENTS: usize = 250_000_000;
 
 /// A kind of mesh file.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
