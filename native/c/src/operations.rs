@@ -34,8 +34,6 @@ impl Handle {
         from: &Fields,
         to: &Fields,
     ) -> Result<(), Failure> {
-        // The library ends a forgotten operation on this rank alone, and counts that as a fault.
-        self.started = None;
         let decode = || {
             let (reduction, mode) = (REDUCTIONS.value(kind.reduction)?, MODES.value(kind.mode)?);
             let (number, count) = (
@@ -74,6 +72,8 @@ impl Handle {
             from,
             to,
         };
+        // The library ends a forgotten operation on this rank alone, and counts that as a fault.
+        self.started = None;
         // SAFETY: the arrays are the caller's, and are apart.
         let outcome = unsafe { self.backend.run(&request, part) };
         if part == Part::Start && outcome.is_ok() {
