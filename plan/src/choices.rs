@@ -56,6 +56,10 @@ pub enum Calls {
     Nccl,
 }
 
+/// The longest message that `shared-memory` leaves in a mailbox. A second copy within the first-level
+/// cache costs less than waiting for the receiver.
+pub const MAILBOX_BYTES: Bytes = Bytes(8192);
+
 /// Where the data lives, and where MPI finds it.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, ValueEnum, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]

@@ -1,7 +1,7 @@
 //! What a plan's calls charge for one message, and for one exchange.
 
 use halocast_models::{Entry, Locality, Machine, MessageCosts, Value};
-use halocast_plan::choices::{Buffers, Calls, Choices};
+use halocast_plan::choices::{Buffers, Calls, Choices, MAILBOX_BYTES};
 use halocast_plan::plan::Memory;
 use halocast_plan::units::{Bytes, Seconds};
 
@@ -152,7 +152,7 @@ impl<'a> Prices<'a> {
     pub(crate) fn tariff(self, locality: Locality) -> Tariff {
         let (machine, plain) = (self.machine, self.plain(locality));
         let copies = match self.in_shared_window(locality) {
-            true => [1; 2],
+            true => [2, 1],
             false => [
                 machine.host.eager_copies.value,
                 machine.host.rendezvous_copies.value,
@@ -176,7 +176,7 @@ impl<'a> Prices<'a> {
             (_, Memory::Device) => ([1.0; 2], 0.0),
         };
         let (rendezvous_from, handshake_flights) = match self.calls {
-            _ if self.in_shared_window(locality) => (Bytes(u64::MAX), 0.0),
+            _ if self.in_shared_window(locality) => (MAILBOX_BYTES + Bytes(1), 0.0),
             // The receiver announces itself unasked.
             Calls::Rma | Calls::Nccl => (Bytes(0), 0.0),
             _ => (Bytes(plain.eager_limit.value.0.saturating_add(1)), 2.0),

@@ -160,9 +160,9 @@ fn within_a_node_an_eager_message_is_copied_twice() {
     };
     job(8000).takes(2.0 * 4.0 + 1.0);
     job(20_000).takes(10.0 + 3.0);
-    job(20_000)
-        .with(Calls::SharedMemory, Buffers::Host)
-        .takes(0.1 + 10.0 + 1.0 + 0.1);
+    let in_window = |bytes| job(bytes).with(Calls::SharedMemory, Buffers::Host);
+    in_window(8000).takes(0.1 + 2.0 * 4.0 + 1.0 + 0.1);
+    in_window(20_000).takes(1.0 + 10.0 + 1.0 + 0.1);
 }
 
 #[test]

@@ -26,9 +26,7 @@ use crate::mpi::{Communicator, Reduction, WorkArray, call};
 /// Counters are this far apart, because CPUs fetch cache lines in pairs.
 const LINE: usize = 128;
 const COUNTER: usize = size_of::<AtomicU64>();
-/// The longest message that goes through its mailbox. A copy within the first-level cache costs less
-/// than waiting for the receiver.
-const SHORT: usize = 8192;
+const SHORT: usize = halocast_plan::choices::MAILBOX_BYTES.0 as usize;
 /// Polls of a counter between calls into MPI, and before this rank begins to yield its core.
 const POLLS_PER_PROBE: u32 = 64;
 const POLLS_BEFORE_YIELDING: u32 = 512;
