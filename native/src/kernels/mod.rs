@@ -2,7 +2,8 @@
 //!
 //! Kernels index without checks. That is sound because each one records, when it is built, a length
 //! above all its indices, and gets its pointers only from [`Column`]'s constructors, which assert that
-//! the arrays have that length. A face stands for groups whose entries were compared with it one by one.
+//! the arrays have that length. A face or a line stands for groups whose entries were compared with
+//! it one by one.
 
 mod elements;
 mod moves;

@@ -117,8 +117,8 @@ mod tests {
 
     #[test]
     fn damaged_elements_are_still_summed_right() {
-        for (side, order) in [(4, 7), (6, 7), (24, 1)] {
-            let mut ids = ids(side, order, Some(2));
+        for (side, order) in [(4, 7), (6, 7), (24, 1), (15, 1)] {
+            let mut ids = ids(side, order, side.is_multiple_of(2).then_some(2));
             ids.truncate(ids.len() - 101);
             let shared = |entry: &usize| entry.is_multiple_of(8);
             let damaged: Vec<usize> = (0..ids.len()).filter(shared).step_by(97).collect();

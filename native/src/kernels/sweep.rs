@@ -6,7 +6,7 @@
 use std::array::from_fn;
 
 use super::elements::{Face, Rows};
-use super::tiles::{INDICES_AHEAD, Span, Tiles};
+use super::tiles::{CORNERS, INDICES_AHEAD, Span, Tiles};
 use super::{prefetch, with_best_instructions};
 
 /// An array with `stride` adjacent fields, and how to combine its values.
@@ -70,6 +70,7 @@ impl<T: Copy, F: Fn(T, T) -> T + Copy> Sweep<T, F> {
             }
             match span {
                 Span::Groups { entries, .. } => indices = &indices[entries as usize..],
+                Span::Line { .. } => indices = &indices[CORNERS..],
                 Span::Faces { count, .. } => faces = &faces[count as usize..],
             }
         }
@@ -90,6 +91,7 @@ impl<T: Copy, F: Fn(T, T) -> T + Copy> Sweep<T, F> {
             match span {
                 Span::Groups { size, entries } => self
                     .groups::<LANES>(&indices[..entries as usize + INDICES_AHEAD], size as usize),
+                Span::Line { vertices } => self.line::<LANES>(from_fn(|at| indices[at]), vertices),
                 Span::Faces { rows, count } => {
                     let faces = &faces[..count as usize];
                     // The usual orders, 5, 7 and 9, get loops of their own.
@@ -188,19 +190,40 @@ impl<T: Copy, F: Fn(T, T) -> T + Copy> Sweep<T, F> {
         })
     }
 
+    #[inline(never)]
+    unsafe fn line<const LANES: usize>(self, first: [u32; CORNERS], vertices: u32) {
+        let sweep = self.for_lanes::<LANES>();
+        let first = first.map(|entry| sweep.place(entry as usize));
+        for vertex in 0..vertices as usize {
+            let shift = opaque((vertex * CORNERS * sweep.stride) as u64) as usize;
+            let places = first.map(|place| place.wrapping_add(shift));
+            if sweep.looks_ahead {
+                // In a box, every other copy is in another row of elements.
+                for copy in [0, 2, 4, 6] {
+                    prefetch(places[copy].wrapping_add(INDICES_AHEAD * sweep.stride));
+                }
+            }
+            // SAFETY: a line's vertices are groups, for which the caller vouches.
+            unsafe { sweep.reduce::<LANES>(places.iter().copied()) };
+        }
+    }
+
     /// Reduces all of `indices` but the spare ones.
     #[inline(always)]
     unsafe fn groups<const LANES: usize>(self, indices: &[u32], size: usize) {
         // SAFETY: the caller vouches for the entries.
         unsafe {
             match size {
-                2 => self.batches::<LANES, 2, 8>(indices),
+                2 if const { LANES == 1 } => self.batches::<1, 2, 16>(indices),
+                4 if const { LANES == 1 } => self.batches::<1, 4, 16>(indices),
+                8 if const { LANES == 1 } => self.batches::<1, 8, 16>(indices),
+                2 => self.batches::<LANES, 2, 2>(indices),
                 4 => self.batches::<LANES, 4, 4>(indices),
                 8 => self.batches::<LANES, 8, 8>(indices),
                 _ if const { LANES > 1 } => self.any_size::<LANES>(indices, size),
                 3 => self.batches::<1, 3, 3>(indices),
                 5 => self.batches::<1, 5, 5>(indices),
-                6 => self.batches::<1, 6, 6>(indices),
+                6 => self.batches::<1, 6, 12>(indices),
                 10 => self.batches::<1, 10, 10>(indices),
                 12 => self.batches::<1, 12, 12>(indices),
                 _ => self.any_size::<1>(indices, size),

@@ -26,11 +26,28 @@ pub(super) const LAST_CACHE_BYTES: usize = 12 << 20;
 /// How many indices a pass may look ahead. The list ends with that many spare.
 pub(super) const INDICES_AHEAD: usize = 256;
 
+/// The entries of a linear element, and the copies of a regular vertex.
+pub(super) const CORNERS: usize = 8;
+
+/// The fewest vertices for which a line pays.
+const SHORTEST_LINE: usize = 8;
+
 /// A loop over like things.
 #[derive(Clone, Copy)]
 pub(super) enum Span {
-    Groups { size: u32, entries: u32 },
-    Faces { rows: Rows, count: u32 },
+    /// Regular vertices along a row of linear elements. Only the first has indices: each of the others
+    /// is one element further on.
+    Line {
+        vertices: u32,
+    },
+    Groups {
+        size: u32,
+        entries: u32,
+    },
+    Faces {
+        rows: Rows,
+        count: u32,
+    },
 }
 
 /// Every group is in exactly one span, with its entries in their order.
@@ -103,7 +120,7 @@ impl Tiles {
             for element in clusters {
                 bounds(groups_of(element)).for_each(|(start, size)| builder.push(start, size));
             }
-        } else if !cached && elements.side > 2 {
+        } else if elements.side > 2 {
             // Going backwards, a group reaches only into elements that have been fetched whole.
             for (start, size) in bounds(0..groups.len()).rev() {
                 builder.push(start, size);
@@ -118,6 +135,18 @@ impl Tiles {
         tiles.indices.extend([0; INDICES_AHEAD]);
         tiles.indices.shrink_to_fit();
         Ok(tiles)
+    }
+
+    fn push_groups(&mut self, own_size: usize, list: &[u32]) {
+        self.indices.extend_from_slice(list);
+        let (own_size, added) = (own_size as u32, list.len() as u32);
+        match self.spans.last_mut() {
+            Some(Span::Groups { size, entries }) if *size == own_size => *entries += added,
+            _ => self.spans.push(Span::Groups {
+                size: own_size,
+                entries: added,
+            }),
+        }
     }
 }
 
@@ -168,18 +197,34 @@ impl Builder<'_> {
             }
         }
         self.large.sort_by_key(|group| group.len());
-        let small = (1..=SMALL).map(|size| (size, &self.small[size][..self.filled[size]]));
-        let large = self.large.drain(..).map(|group| (group.len(), group));
-        for (own_size, list) in small.chain(large).filter(|(_, list)| !list.is_empty()) {
-            tiles.indices.extend_from_slice(list);
-            let (own_size, added) = (own_size as u32, list.len() as u32);
-            match tiles.spans.last_mut() {
-                Some(Span::Groups { size, entries }) if *size == own_size => *entries += added,
-                _ => tiles.spans.push(Span::Groups {
-                    size: own_size,
-                    entries: added,
-                }),
+        for group in self.large.drain(..) {
+            tiles.push_groups(group.len(), group);
+        }
+        let follows = |one: &[u32; CORNERS], next: &[u32; CORNERS]| {
+            one.map(|entry| entry.wrapping_add(CORNERS as u32)) == *next
+        };
+        let vertices = self.small[CORNERS][..self.filled[CORNERS]]
+            .as_chunks_mut()
+            .0;
+        let (mut next, mut kept) = (0, 0);
+        while let Some(line) = vertices[next..].chunk_by(follows).next() {
+            let length = line.len();
+            if length >= SHORTEST_LINE {
+                tiles.spans.push(Span::Line {
+                    vertices: length as u32,
+                });
+                tiles.indices.extend(line[0]);
+            } else {
+                for vertex in next..next + length {
+                    vertices[kept] = vertices[vertex];
+                    kept += 1;
+                }
             }
+            next += length;
+        }
+        self.filled[CORNERS] = kept * CORNERS;
+        for size in (1..=SMALL).rev().filter(|&size| self.filled[size] > 0) {
+            tiles.push_groups(size, &self.small[size][..self.filled[size]]);
         }
         (self.filled, self.total) = ([0; SMALL + 1], 0);
     }

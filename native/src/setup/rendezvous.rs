@@ -94,16 +94,19 @@ fn home(id: u64, ranks: u32) -> Rank {
 }
 
 pub(super) fn questions(runs: Vec<Run>, ranks: u32) -> Mail {
-    let mut questions = Mail::new();
+    let mut words = Vec::with_capacity(runs.len());
     for Run { ids, flagged } in runs {
         let mut start = ids.start;
         while start < ids.end {
             let cut = ids.end.min((start + 1).next_multiple_of(BLOCK_IDS));
-            let question = [start, (cut - start) | (FLAGGED_RUN * u64::from(flagged))];
-            let home = home(start, ranks);
-            questions.entry(home).or_default().extend(question);
+            words.push([start, (cut - start) | (FLAGGED_RUN * u64::from(flagged))]);
             start = cut;
         }
+    }
+    let mut questions = Mail::new();
+    for block in words.chunk_by(|one, other| one[0] / BLOCK_IDS == other[0] / BLOCK_IDS) {
+        let list = questions.entry(home(block[0][0], ranks)).or_default();
+        list.extend_from_slice(block.as_flattened());
     }
     questions
 }
