@@ -10,7 +10,7 @@ use std::io::{self, Write};
 use std::process::ExitCode;
 
 use anyhow::Result;
-use clap::{Parser, Subcommand};
+use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 use halocast_models::{Machine, preset_names};
 use halocast_traces::job::Job;
 
@@ -72,7 +72,9 @@ const FAULT: u8 = 1;
 const BAD_INPUT: u8 = 2;
 
 fn main() -> ExitCode {
-    match execute(Arguments::parse()) {
+    let matches = Arguments::command().get_matches();
+    let arguments = Arguments::from_arg_matches(&matches).unwrap_or_else(|error| error.exit());
+    match run::refuse_conflicts(&matches).and_then(|()| execute(arguments)) {
         Ok(status) => status,
         Err(error) => {
             eprintln!("error: {error:#}");

@@ -23,6 +23,7 @@ use self::launcher::Launcher;
 use self::process::Scratch;
 use self::program::Native;
 use self::table::TableOptions;
+pub use self::table::refuse_conflicts;
 use crate::case::Case;
 use crate::report::{self, run::Measurement};
 

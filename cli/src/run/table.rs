@@ -3,7 +3,8 @@
 use std::sync::Arc;
 
 use anyhow::{Result, bail, ensure};
-use clap::{Args, Command, ValueEnum, value_parser};
+use clap::parser::ValueSource;
+use clap::{ArgMatches, Args, ValueEnum, value_parser};
 use halocast_plan::choices::{Buffers, Choices};
 use halocast_plan::mesh::MeshSharing;
 use halocast_plan::sharing::MAX_ORDER;
@@ -46,7 +47,7 @@ enum Dimension {
 
 /// The options that make `run` a testbed.
 #[derive(Args)]
-#[command(next_help_heading = "Tables", mut_subcommand("gs", one_order_or_many))]
+#[command(next_help_heading = "Tables")]
 pub struct TableOptions {
     /// What gs does [default: gather-scatter]
     #[arg(long, global = true, ignore_case = true)]
@@ -69,14 +70,25 @@ pub struct TableOptions {
           value_parser = value_parser!(u64).range(1..))]
     sizes: Vec<u64>,
     /// Measure gs at orders 1 to 8, or at --orders, on cubes of up to 35 million points on each rank
-    #[arg(long, global = true, conflicts_with = "sizes")]
+    #[arg(long, global = true)]
     sweep: bool,
 }
 
-fn one_order_or_many(gs: Command) -> Command {
-    gs.mut_arg("order", |order| {
-        order.conflicts_with_all(["orders", "sweep"])
-    })
+/// Refuses options of which one would override the other. clap's own conflicts miss a pair that stands
+/// on both sides of the workload's name.
+pub fn refuse_conflicts(arguments: &ArgMatches) -> Result<()> {
+    let run = arguments.subcommand_matches("run");
+    let Some(gs) = run.and_then(|run| run.subcommand_matches("gs")) else {
+        return Ok(());
+    };
+    let typed = |name| gs.value_source(name) == Some(ValueSource::CommandLine);
+    for [one, other] in [["order", "orders"], ["order", "sweep"], ["sizes", "sweep"]] {
+        ensure!(
+            !(typed(one) && typed(other)),
+            "--{one} cannot be used with --{other}; leave one of them out"
+        );
+    }
+    Ok(())
 }
 
 impl TableOptions {

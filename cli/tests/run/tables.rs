@@ -150,6 +150,9 @@ fn options_that_contradict_each_other_are_refused() {
     for (options, cause) in [
         ("gs --sweep --order 3", "cannot be used with"),
         ("gs --sweep --sizes 2", "cannot be used with"),
+        ("--sweep gs --order 3", "cannot be used with"),
+        ("--orders 1,3 gs --order 7", "cannot be used with"),
+        ("--sizes 2 gs --sweep", "cannot be used with"),
         ("gs --sizes 2 --box 2x2x2", "make their own boxes"),
         ("gs --orders 16", "16"),
         ("gs --compare buffers --buffers host", "nothing to vary"),
