@@ -11,7 +11,8 @@ use crate::mpi::Communicator;
 #[allow(missing_docs, reason = "each message says what its variant means")]
 pub enum CudaError {
     #[error(
-        "there is no NVIDIA driver (libcuda.so.1); run on a node with a GPU, or use host buffers"
+        "there is no NVIDIA driver (libcuda.so.1); run on a node with a GPU, with no stubs directory \
+         in LD_LIBRARY_PATH, or use host buffers"
     )]
     NoDriver,
     #[error(
@@ -28,7 +29,7 @@ pub enum CudaError {
     #[error("this NVRTC cannot compile for a GPU as old as sm_{0}; use that of an older CUDA")]
     Architecture(u32),
     #[error(
-        "there is no NCCL 2.13 or later under the name libnccl.so; add its directory to \
+        "there is no NCCL 2.13 or later (libnccl.so.2); add its directory to \
          LD_LIBRARY_PATH, or use other calls"
     )]
     NoNccl,

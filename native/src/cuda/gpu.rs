@@ -18,7 +18,7 @@ pub struct Gpu {
     pub(super) device: Device,
     context: CUcontext,
     pub(super) stream: CUstream,
-    /// Whether the stream and a reference to the primary context are ours to give back.
+    /// Whether the stream is ours to destroy.
     owned: bool,
 }
 
@@ -26,13 +26,16 @@ impl Gpu {
     /// Opens the GPU nearest to this rank's CPUs, among those that `CUDA_VISIBLE_DEVICES` leaves it.
     ///
     /// The ranks of a host share its GPUs as evenly as they can. The context is the primary one, which
-    /// the CUDA runtime uses too. The stream is new, and does not wait for the default stream.
+    /// the CUDA runtime uses too, and lasts as long as the process. The stream is new, and does not wait
+    /// for the default stream.
     pub fn nearest(communicator: &Communicator<'_>) -> Result<Self, Error> {
         agree(communicator, Self::open(nearest::choose(communicator)?))
     }
 
     fn open(device: Device) -> Result<Self, CudaError> {
         let mut context = null_mut();
+        // The last release would destroy the context, in which a CUDA-aware MPI keeps streams and
+        // mappings until `MPI_Finalize`: https://github.com/openucx/ucx/pull/10143.
         // SAFETY: the driver has been started.
         unsafe { call!(cuDevicePrimaryCtxRetain(&mut context, device.0))? };
         let mut gpu = Self {
@@ -118,15 +121,9 @@ impl Gpu {
 
 impl Drop for Gpu {
     fn drop(&mut self) {
-        if !self.owned {
-            return;
-        }
-        // SAFETY: both are ours, and all that used them borrowed `self`. A failure loses only a handle.
-        unsafe {
-            if !self.stream.is_null() {
-                sys::cuStreamDestroy_v2(self.stream);
-            }
-            sys::cuDevicePrimaryCtxRelease_v2(self.device.0);
+        if self.owned && !self.stream.is_null() {
+            // SAFETY: it is ours, and all that used it borrowed `self`. A failure loses only a handle.
+            unsafe { sys::cuStreamDestroy_v2(self.stream) };
         }
     }
 }

@@ -32,6 +32,7 @@ mod gpu;
 mod kernels;
 mod module;
 mod nccl;
+mod nccl_library;
 mod nearest;
 mod operations;
 mod runner;

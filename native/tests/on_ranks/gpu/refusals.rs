@@ -112,6 +112,10 @@ fn what_a_machine_lacks_is_named_on_every_rank() {
         let mut tried =
             DeviceGatherScatter::new(world, &gpu, &ids, Buffers::Device, options).unwrap();
         assert_eq!(tried.choices().calls, Calls::Nccl);
+        for trial in tried.trials() {
+            assert!([Calls::SendRecv, Calls::Persistent, Calls::Nccl].contains(&trial.calls));
+            assert_ne!(trial.algorithm, halocast_native::Algorithm::Allreduce);
+        }
         assert_sums(world, &gpu, &mut tried);
 
         let mut handle = set_up(world, &gpu, staged).unwrap();

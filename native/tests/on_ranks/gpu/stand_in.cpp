@@ -153,7 +153,7 @@ int cuDeviceGetName(char *name, int length, int) { return snprintf(name, length,
 int cuDeviceGetPCIBusId(char *name, int length, int device) { return snprintf(name, length, "FFFF:%02X:00.0", device), SUCCESS; }
 int cuDeviceGetAttribute(int *value, int which, int) { return *value = which == 75 ? 8 : 0, SUCCESS; }
 int cuDevicePrimaryCtxRetain(long *handle, int device) { return *handle = device + 1, SUCCESS; }
-int cuDevicePrimaryCtxRelease_v2(int) { return SUCCESS; }
+int cuDevicePrimaryCtxRelease_v2(int) { return require(false, "the context outlives MPI"), SUCCESS; }
 int cuCtxSetCurrent(long handle) { return context = handle, SUCCESS; }
 int cuCtxGetCurrent(long *handle) { return *handle = context, SUCCESS; }
 int cuCtxGetDevice(int *device) { return *device = context - 1, context ? SUCCESS : INVALID_CONTEXT; }

@@ -31,7 +31,7 @@ fn build() -> PathBuf {
                    -o libcuda.so -lstdc++ -ldl";
     compiler.args(options.split(' ')).current_dir(&directory);
     assert!(compiler.status().unwrap().success());
-    for name in ["libnvrtc.so", "libnccl.so"] {
+    for name in ["libnvrtc.so", "libnccl.so.2"] {
         if !directory.join(name).exists() {
             std::os::unix::fs::symlink("libcuda.so", directory.join(name)).unwrap();
         }
