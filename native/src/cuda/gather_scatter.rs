@@ -18,17 +18,6 @@ use crate::gather_scatter::{fastest, promises_identical_copies, time};
 use crate::mpi::{Communicator, Reduction, Transfer};
 use crate::{Choice, Error, GatherScatter, Mode, Movement, Options, Pattern, Trial, Value};
 
-/// An MPI's word that it is CUDA-aware covers only sends and receives. Its windows and collectives may
-/// crash on device memory, so those must be asked for by name.
-fn is_safe_to_try(choices: &Choices) -> bool {
-    let point_to_point = choices.algorithm != Algorithm::Allreduce
-        && matches!(
-            choices.calls,
-            Calls::SendRecv | Calls::Persistent | Calls::Nccl
-        );
-    point_to_point || choices.buffers != Buffers::Device
-}
-
 /// A [`GatherScatter`] for fields on a GPU, whose results have the same bits.
 ///
 /// The same calls are collective. An operation comes after all that is queued on the GPU's stream, and
@@ -133,8 +122,8 @@ impl<'a> DeviceGatherScatter<'a> {
         let (communicator, buffers) = (self.host.communicator(), self.choices.buffers);
         let values = DeviceArray::<f64>::zeroed(self.gpu, self.host.entries());
         let mut values = agree(communicator, values)?;
-        let candidates = self.host.candidates(buffers, allow_differing_copies)?;
-        for choices in candidates.into_iter().filter(is_safe_to_try) {
+        let candidates = self.host.safe_candidates(buffers, allow_differing_copies)?;
+        for choices in candidates {
             let (algorithm, calls) = (choices.algorithm, choices.calls);
             let seconds = match self.set_method(algorithm, calls) {
                 Ok(()) => Ok(time(communicator, || {

@@ -33,7 +33,7 @@ pub struct Trial {
 }
 
 impl GatherScatter<'_> {
-    /// The algorithms and calls that a trial with these buffers takes in. Collective.
+    /// The algorithms and calls that are worth timing with these buffers. Collective.
     pub fn candidates(
         &self,
         buffers: Buffers,
@@ -62,11 +62,23 @@ impl GatherScatter<'_> {
         Ok(candidates)
     }
 
+    /// The candidates that a trial takes in unasked.
+    pub(crate) fn safe_candidates(
+        &self,
+        buffers: Buffers,
+        allow_differing_copies: bool,
+    ) -> Result<Vec<Choices>, Error> {
+        let one_host = self.communicator.on_this_host()?.size() == self.communicator.size();
+        let mut candidates = self.candidates(buffers, allow_differing_copies)?;
+        candidates.retain(|choices| is_safe_to_try(choices, one_host));
+        Ok(candidates)
+    }
+
     pub(super) fn choose_by_trial(&mut self, allow_differing_copies: bool) -> Result<(), Error> {
         let mut values = self
             .communicator
             .agree(zeroed::<f64>(self.topology.entries))?;
-        for choices in self.candidates(Buffers::Host, allow_differing_copies)? {
+        for choices in self.safe_candidates(Buffers::Host, allow_differing_copies)? {
             let (algorithm, calls) = (choices.algorithm, choices.calls);
             let seconds = match self.set_method(algorithm, calls) {
                 Ok(()) => Ok(time(self.communicator, || {
@@ -82,6 +94,20 @@ impl GatherScatter<'_> {
         }
         let (algorithm, calls) = fastest(&self.trials);
         self.set_method(algorithm, calls)
+    }
+}
+
+/// A trial cannot survive a crash or a hang, so calls that are known for them must be asked for by name.
+fn is_safe_to_try(choices: &Choices, one_host: bool) -> bool {
+    match (choices.buffers, choices.calls) {
+        // An MPI's word that it is CUDA-aware covers only sends and receives.
+        (Buffers::Device, Calls::SendRecv | Calls::Persistent | Calls::Nccl) => {
+            choices.algorithm != Algorithm::Allreduce
+        }
+        (Buffers::Device, _) => false,
+        // Windows between hosts have hung on Cray MPICH 8.1 and on libfabric 1.15.
+        (_, Calls::Rma) => one_host,
+        _ => true,
     }
 }
 
@@ -112,4 +138,21 @@ pub(crate) fn time(
     }
     let slowest = communicator.reduce(Reduction::Maximum, rounds)?;
     Ok(Seconds(slowest.into_iter().fold(f64::INFINITY, f64::min)))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn windows_are_tried_only_on_the_host_memory_of_one_host() {
+        let rma = |buffers| Choices {
+            calls: Calls::Rma,
+            buffers,
+            ..Choices::default()
+        };
+        assert!(is_safe_to_try(&rma(Buffers::Host), true));
+        assert!(!is_safe_to_try(&rma(Buffers::Staged), false));
+        assert!(!is_safe_to_try(&rma(Buffers::Device), true));
+    }
 }
