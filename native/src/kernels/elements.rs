@@ -4,6 +4,7 @@
 use std::collections::VecDeque;
 use std::ops::Range;
 
+use super::prefetch;
 use crate::Error;
 use crate::groups::Groups;
 use crate::setup::zeroed;
@@ -240,9 +241,16 @@ impl<'a> Elements<'a> {
                         .for_each(|seed| place(seed as usize)),
                 }
             }
+            // Asking for the whole layer first lets its cache misses overlap.
+            for &vertex in &layer {
+                prefetch(self.groups.get(vertex as usize - 1).as_ptr());
+            }
             for &vertex in &layer {
                 let around = self.groups.get(vertex as usize - 1);
                 around.iter().for_each(|&entry| place(self.locate(entry).0));
+            }
+            for &element in &order[first..ordered] {
+                prefetch(&vertices[element as usize]);
             }
             layer.resize(8 * (ordered - first), 0);
             let mut found = 0;

@@ -2,7 +2,7 @@
 //! within each, so that the loops seldom branch.
 
 use super::elements::{Elements, Face, Rows};
-use super::with_best_instructions;
+use super::{prefetch, with_best_instructions};
 use crate::Error;
 use crate::groups::Groups;
 use crate::setup::{reserved, zeroed};
@@ -31,6 +31,9 @@ pub(super) const CORNERS: usize = 8;
 
 /// The fewest vertices for which a line pays.
 const SHORTEST_LINE: usize = 8;
+
+/// Elements in clusters whose groups are looked up together.
+const CLUSTER_BATCH: usize = 256;
 
 /// A loop over like things.
 #[derive(Clone, Copy)]
@@ -117,8 +120,19 @@ impl Tiles {
             }
         } else if let Some(clusters) = clusters {
             let groups_of = elements.group_ranges()?;
-            for element in clusters {
-                bounds(groups_of(element)).for_each(|(start, size)| builder.push(start, size));
+            // Each look-up misses the cache. In loops of their own, the misses overlap.
+            for batch in clusters.chunks(CLUSTER_BATCH) {
+                let ranges: Vec<_> = batch.iter().map(|&element| groups_of(element)).collect();
+                for range in &ranges {
+                    prefetch(
+                        entries
+                            .as_ptr()
+                            .wrapping_add(groups.starts()[range.start] as usize),
+                    );
+                }
+                for range in ranges {
+                    bounds(range).for_each(|(start, size)| builder.push(start, size));
+                }
             }
         } else if elements.side > 2 {
             // Going backwards, a group reaches only into elements that have been fetched whole.
