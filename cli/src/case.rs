@@ -76,23 +76,13 @@ impl Case {
             buffers: options.buffers.unwrap_or(usual_buffers),
         };
         let on_gpus = choices.buffers.on_gpu() && machine.gpu.is_some();
-        let full_node = if on_gpus {
-            machine.node.gpus
-        } else {
-            machine.node.cores
-        };
+        let full_node = if on_gpus { machine.node.gpus } else { machine.node.cores };
         let shape = |ranks, most_ranks| {
             let block = block_layout(options, ranks, full_node, most_ranks)?;
             Site::check_fit(&machine, &block)?;
             Ok(block)
         };
-        let Loaded {
-            workload,
-            partitioned,
-            boxed,
-            title,
-            block,
-        } = match &job.workload {
+        let Loaded { workload, partitioned, boxed, title, block } = match &job.workload {
             WorkloadOptions::Traffic(traffic) => load_traffic(traffic, options.ranks, &shape)?,
             WorkloadOptions::Gs(gs) => match &gs.mesh {
                 Some(path) => load_mesh(gs, path, options.ranks, &shape)?,
@@ -100,10 +90,8 @@ impl Case {
             },
         };
         workload.outline().allows(choices.algorithm)?;
-        let placement = options
-            .placement
-            .clone()
-            .unwrap_or(PlacementOption::Rule(Placement::Block));
+        let placement =
+            options.placement.clone().unwrap_or(PlacementOption::Rule(Placement::Block));
         let layout = match &placement {
             PlacementOption::Rule(rule) => {
                 let site = site(options, &machine, &block)?;
@@ -127,12 +115,7 @@ impl Case {
 
 /// The nodes of `machine` that a job gets.
 pub fn site<'a>(options: &JobOptions, machine: &'a Machine, block: &Layout) -> Result<Site<'a>> {
-    Ok(Site::new(
-        machine,
-        block,
-        options.allocation.unwrap_or_default(),
-        options.seed,
-    )?)
+    Ok(Site::new(machine, block, options.allocation.unwrap_or_default(), options.seed)?)
 }
 
 fn read_placement(path: &Path, block: &Layout) -> Result<Layout> {
@@ -149,10 +132,7 @@ fn load_traffic(options: &TrafficOptions, ranks: Option<u32>, shape: Shape<'_>) 
     let file = matrix_market::read(&options.file, options.bytes.map(Bytes))?;
     let (name, listed) = (options.file.display(), file.ranks);
     if let Some(ranks) = ranks {
-        ensure!(
-            ranks == listed,
-            "{name} has {listed} ranks, not {ranks}; leave --ranks out"
-        );
+        ensure!(ranks == listed, "{name} has {listed} ranks, not {ranks}; leave --ranks out");
     }
     Ok(Loaded {
         block: shape(Some(listed), listed.into())
@@ -198,13 +178,7 @@ fn on_partition(
     let partition = partition(&mesh, block.ranks())?;
     let sharing = MeshSharing::new(&mesh, &partition, options.order)?;
     let workload = Workload::on_mesh(Arc::new(sharing), options.word())?;
-    Ok(Loaded {
-        workload,
-        partitioned: Some((mesh, partition)),
-        boxed: None,
-        title,
-        block,
-    })
+    Ok(Loaded { workload, partitioned: Some((mesh, partition)), boxed: None, title, block })
 }
 
 fn load_box(
@@ -217,20 +191,11 @@ fn load_box(
     let (mesh, block) = match &options.global_box {
         None => {
             let block = shape(ranks, u64::MAX)?;
-            let each = options
-                .box_per_rank
-                .as_ref()
-                .map_or(&DEFAULT_BOX[..], |sides| &sides.0);
-            (
-                BoxMesh::per_rank(each, block.ranks(), periodic, order)?,
-                block,
-            )
+            let each = options.box_per_rank.as_ref().map_or(&DEFAULT_BOX[..], |sides| &sides.0);
+            (BoxMesh::per_rank(each, block.ranks(), periodic, order)?, block)
         }
         Some(sides) => {
-            let block = shape(
-                ranks,
-                BoxMesh::global(&sides.0, 1, periodic, order)?.elements(),
-            )?;
+            let block = shape(ranks, BoxMesh::global(&sides.0, 1, periodic, order)?.elements())?;
             let on_grid = BoxMesh::global(&sides.0, block.ranks(), periodic, order);
             let needs_partitioner = match &on_grid {
                 Ok(mesh) => {
@@ -241,10 +206,7 @@ fn load_box(
                 Err(error) => matches!(error, PlanError::NoGridFits { .. }),
             };
             if needs_partitioner {
-                let counts = sides
-                    .0
-                    .iter()
-                    .map(|&side| u32::try_from(side).unwrap_or(u32::MAX));
+                let counts = sides.0.iter().map(|&side| u32::try_from(side).unwrap_or(u32::MAX));
                 let plain = mesh::generate::BoxMesh::new(&counts.collect::<Vec<_>>());
                 let mesh = mesh::generate::BoxMesh { periodic, ..plain }.mesh();
                 let mesh = mesh
@@ -256,16 +218,11 @@ fn load_box(
         }
     };
     let axes = mesh.axes().iter().filter(|axis| axis.order > 0);
-    let (elements, grid): (Vec<_>, Vec<_>) = axes
-        .map(|axis| (axis.elements, u64::from(axis.ranks)))
-        .unzip();
+    let (elements, grid): (Vec<_>, Vec<_>) =
+        axes.map(|axis| (axis.elements, u64::from(axis.ranks))).unzip();
     let title = gs_title(
         options,
-        &format!(
-            "a box of {} elements over {} ranks",
-            joined(&elements),
-            joined(&grid)
-        ),
+        &format!("a box of {} elements over {} ranks", joined(&elements), joined(&grid)),
     );
     Ok(Loaded {
         workload: Workload::on_box(mesh.clone(), options.word())?,
@@ -277,19 +234,10 @@ fn load_box(
 }
 
 fn joined(sides: &[u64]) -> String {
-    sides
-        .iter()
-        .map(u64::to_string)
-        .collect::<Vec<_>>()
-        .join("x")
+    sides.iter().map(u64::to_string).collect::<Vec<_>>().join("x")
 }
 
 fn gs_title(options: &GatherScatterOptions, mesh: &str) -> String {
-    let GatherScatterOptions {
-        order,
-        fields,
-        value_type,
-        ..
-    } = options;
+    let GatherScatterOptions { order, fields, value_type, .. } = options;
     format!("gather-scatter on {mesh}, order {order}, {fields} x {value_type}")
 }

@@ -138,9 +138,7 @@ pub fn run(mut job: Job, options: &RunOptions, json: bool) -> Result<Ending> {
         ),
         None if handoff.started() => Ok(Ending {
             output: None,
-            fault: Some(format!(
-                "the ranks ended before they had a result ({status})"
-            )),
+            fault: Some(format!("the ranks ended before they had a result ({status})")),
         }),
         None => bail!(
             "`{typed}` did not bring up the ranks ({status}). It must be a launcher of {library}, which \
@@ -152,12 +150,7 @@ pub fn run(mut job: Job, options: &RunOptions, json: bool) -> Result<Ending> {
 }
 
 fn refuse_what_cannot_run(job: &Job) -> Result<()> {
-    let JobOptions {
-        machine,
-        allocation,
-        engine,
-        ..
-    } = &job.options;
+    let JobOptions { machine, allocation, engine, .. } = &job.options;
     ensure!(
         allocation.is_none(),
         "run gets its nodes from the launcher, so it cannot use --allocation; name hosts in --launcher"
@@ -199,10 +192,7 @@ fn write_parts(handoff: Handoff<'_>, case: &mut Case) -> Result<Shape> {
         (_, Some((mesh, partition)), _) => parts::write_mesh(handoff, &mesh, &partition),
         (_, _, Some(mesh)) => {
             let axes = mesh.axes().iter().filter(|axis| axis.order > 0);
-            Ok(Shape::Box {
-                elements: axes.map(|axis| axis.elements).collect(),
-                grid: mesh.grid(),
-            })
+            Ok(Shape::Box { elements: axes.map(|axis| axis.elements).collect(), grid: mesh.grid() })
         }
         _ => bail!("this workload has no elements to run on"),
     }
@@ -215,9 +205,7 @@ fn interpret<'a>(task: &'a Task, cases: &'a [Case], mut row: Row) -> Measurement
         let (found, counted) = (measured.points.take(), case.points());
         if measured.verified && found != counted {
             measured.verified = false;
-            measured.fault = Some(format!(
-                "the set-up found {found:?}, but there are {counted:?}"
-            ));
+            measured.fault = Some(format!("the set-up found {found:?}, but there are {counted:?}"));
         }
     }
     let modelled = matches!(row.operation, None | Some(Operation::GatherScatter));
@@ -227,12 +215,7 @@ fn interpret<'a>(task: &'a Task, cases: &'a [Case], mut row: Row) -> Measurement
         let engine = job.options.engine.unwrap_or_default();
         Ok(predict(&site, &case.layout, &case.workload, &plan, engine)?)
     });
-    Measurement {
-        job,
-        case,
-        row,
-        prediction,
-    }
+    Measurement { job, case, row, prediction }
 }
 
 /// The first thing that went wrong on the machine. If nothing could run at all, that is an error.

@@ -34,10 +34,7 @@ pub fn block_layout(
             Layout::block(ranks, per_node)?
         }
         (Some(nodes), Some(ranks), None) => {
-            ensure!(
-                nodes <= ranks,
-                "{ranks} ranks cannot occupy {nodes} nodes; use fewer nodes"
-            );
+            ensure!(nodes <= ranks, "{ranks} ranks cannot occupy {nodes} nodes; use fewer nodes");
             let (each, spare, per_node) = (ranks / nodes, ranks % nodes, ranks.div_ceil(nodes));
             let slots = |node| node * per_node..node * per_node + each + u32::from(node < spare);
             Layout::new(nodes, per_node, (0..nodes).flat_map(slots).collect())?
@@ -56,15 +53,9 @@ mod tests {
         ranks: Option<u32>,
         ranks_per_node: Option<u32>,
     ) -> Result<Vec<usize>> {
-        let options = JobOptions {
-            nodes,
-            ranks_per_node,
-            ..JobOptions::default()
-        };
+        let options = JobOptions { nodes, ranks_per_node, ..JobOptions::default() };
         let layout = block_layout(&options, ranks, 4, 3)?;
-        Ok((0..layout.nodes())
-            .map(|node| layout.ranks_on(Node(node)).len())
-            .collect())
+        Ok((0..layout.nodes()).map(|node| layout.ranks_on(Node(node)).len()).collect())
     }
 
     #[test]

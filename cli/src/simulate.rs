@@ -11,10 +11,7 @@ use crate::report;
 
 fn load(job: &Job) -> Result<Case> {
     // Only a native run needs the elements themselves.
-    Ok(Case {
-        partitioned: None,
-        ..Case::load(job)?
-    })
+    Ok(Case { partitioned: None, ..Case::load(job)? })
 }
 
 /// The report of `halocast predict`.
@@ -37,22 +34,16 @@ pub fn advise(job: &Job, json: bool) -> Result<String> {
     let (case, options) = (load(job)?, &job.options);
     let site = site(&job.options, &case.machine, &case.block)?;
     let all = Search::everything(&site, &case.block, &case.workload)?;
-    let placement = options
-        .placement
-        .as_ref()
-        .map(|_| (case.placement.clone(), case.layout.clone()));
+    let placement =
+        options.placement.as_ref().map(|_| (case.placement.clone(), case.layout.clone()));
     let search = Search {
         algorithms: chosen_or(options.algorithm, all.algorithms),
         calls: chosen_or(options.calls, all.calls),
         buffers: chosen_or(options.buffers, all.buffers),
         placements: chosen_or(placement, all.placements),
     };
-    let advice = advice::advise(
-        &site,
-        &case.workload,
-        &search,
-        options.engine.unwrap_or_default(),
-    )?;
+    let advice =
+        advice::advise(&site, &case.workload, &search, options.engine.unwrap_or_default())?;
     report::advice::write(&case, &advice, json)
 }
 

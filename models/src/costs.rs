@@ -20,12 +20,7 @@ pub enum Locality {
 
 impl Locality {
     /// Every locality, the closest first, so that `locality as usize` is its index.
-    pub const ALL: [Self; 4] = [
-        Self::SameCache,
-        Self::SameSocket,
-        Self::SameNode,
-        Self::Network,
-    ];
+    pub const ALL: [Self; 4] = [Self::SameCache, Self::SameSocket, Self::SameNode, Self::Network];
 }
 
 /// The costs at one locality for one kind of buffer. A small message takes
@@ -143,11 +138,7 @@ impl HostCosts {
             self.rendezvous_copies.entry(),
             self.matching_time.entry(),
         ];
-        entries.extend(
-            Locality::ALL
-                .iter()
-                .flat_map(|&locality| self.at(locality).entries()),
-        );
+        entries.extend(Locality::ALL.iter().flat_map(|&locality| self.at(locality).entries()));
         entries
     }
 }

@@ -50,10 +50,8 @@ impl Machine {
         if path.extension().is_none() && !path.exists() {
             return Err(MachineError::Unknown { name: name.into() });
         }
-        let text = read_text(path).map_err(|cause| MachineError::Unreadable {
-            path: path.to_owned(),
-            cause,
-        })?;
+        let text = read_text(path)
+            .map_err(|cause| MachineError::Unreadable { path: path.to_owned(), cause })?;
         match path.extension() {
             Some(extension) if extension.eq_ignore_ascii_case("xml") => {
                 Self::from_simgrid(&text, &name)
@@ -109,18 +107,7 @@ impl Machine {
             (None, None)
         };
         let fabric = Fabric::read(fabric, nodes, nic.rate.value)?;
-        Ok(Self {
-            name,
-            description,
-            nodes,
-            node,
-            gpu,
-            nic,
-            fabric,
-            host,
-            device,
-            calls,
-        })
+        Ok(Self { name, description, nodes, node, gpu, nic, fabric, host, device, calls })
     }
 
     pub(crate) fn check(&self) -> Result<(), Inconsistency> {
@@ -132,9 +119,7 @@ impl Machine {
 fn read_text(path: &Path) -> io::Result<String> {
     let text = io::read_to_string(File::open(path)?.take(MAX_FILE_BYTES))?;
     if text.len() as u64 == MAX_FILE_BYTES {
-        return Err(io::Error::other(
-            "it is 16 MiB or more, which no machine file is",
-        ));
+        return Err(io::Error::other("it is 16 MiB or more, which no machine file is"));
     }
     Ok(text)
 }

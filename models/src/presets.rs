@@ -25,8 +25,6 @@ pub fn preset_names() -> impl Iterator<Item = &'static str> {
 }
 
 pub(crate) fn text(name: &str) -> Option<&'static str> {
-    let preset = PRESETS
-        .iter()
-        .find(|(known, _)| known.eq_ignore_ascii_case(name));
+    let preset = PRESETS.iter().find(|(known, _)| known.eq_ignore_ascii_case(name));
     preset.map(|(_, text)| *text)
 }

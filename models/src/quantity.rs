@@ -16,21 +16,10 @@ pub trait Quantity: Sized {
     fn to_text(&self) -> String;
 }
 
-const DECIMAL_PREFIXES: [(&str, f64); 6] = [
-    ("", 1.0),
-    ("k", 1e3),
-    ("M", 1e6),
-    ("G", 1e9),
-    ("T", 1e12),
-    ("P", 1e15),
-];
-const BINARY_PREFIXES: [(&str, u64); 5] = [
-    ("Ki", 1 << 10),
-    ("Mi", 1 << 20),
-    ("Gi", 1 << 30),
-    ("Ti", 1 << 40),
-    ("Pi", 1 << 50),
-];
+const DECIMAL_PREFIXES: [(&str, f64); 6] =
+    [("", 1.0), ("k", 1e3), ("M", 1e6), ("G", 1e9), ("T", 1e12), ("P", 1e15)];
+const BINARY_PREFIXES: [(&str, u64); 5] =
+    [("Ki", 1 << 10), ("Mi", 1 << 20), ("Gi", 1 << 30), ("Ti", 1 << 40), ("Pi", 1 << 50)];
 const TIME_UNITS: [(&str, f64); 4] = [("ns", 1e-9), ("us", 1e-6), ("ms", 1e-3), ("s", 1.0)];
 
 /// The factor of `G`, `Gi` and the like.
@@ -45,10 +34,7 @@ pub(crate) fn prefix_factor(prefix: &str) -> Option<f64> {
 pub(crate) fn split_unit(text: &str) -> Option<(f64, &str)> {
     let text = text.trim();
     let number = text.trim_end_matches(|letter: char| !letter.is_ascii_digit() && letter != '.');
-    let value = number
-        .parse()
-        .ok()
-        .filter(|value: &f64| value.is_finite())?;
+    let value = number.parse().ok().filter(|value: &f64| value.is_finite())?;
     Some((value, text[number.len()..].trim_start()))
 }
 
@@ -62,17 +48,13 @@ pub(crate) fn scale(number: f64, factor: f64) -> f64 {
 
 fn bytes_in(unit: &str) -> Option<f64> {
     let suffixes = ["B", "bytes", "byte"];
-    suffixes
-        .iter()
-        .find_map(|suffix| prefix_factor(unit.strip_suffix(suffix)?))
+    suffixes.iter().find_map(|suffix| prefix_factor(unit.strip_suffix(suffix)?))
 }
 
 fn bytes_per_second_in(unit: &str) -> Option<f64> {
     let amount = unit.strip_suffix("/s").or(unit.strip_suffix("ps"))?;
     let suffixes = ["b", "bits", "bit"];
-    let bits = suffixes
-        .iter()
-        .find_map(|suffix| prefix_factor(amount.strip_suffix(suffix)?));
+    let bits = suffixes.iter().find_map(|suffix| prefix_factor(amount.strip_suffix(suffix)?));
     bytes_in(amount).or(bits.map(|bits| bits / 8.0))
 }
 
@@ -80,10 +62,7 @@ fn seconds_in(unit: &str) -> Option<f64> {
     // The micro sign and the Greek letter look the same.
     let unit = unit.replace(['\u{b5}', '\u{3bc}'], "u");
     let unit = unit.strip_suffix("ec").unwrap_or(&unit);
-    TIME_UNITS
-        .iter()
-        .find(|(name, _)| *name == unit)
-        .map(|(_, factor)| *factor)
+    TIME_UNITS.iter().find(|(name, _)| *name == unit).map(|(_, factor)| *factor)
 }
 
 /// The number in `text`, times what `factor_of` makes of its unit.
@@ -120,9 +99,7 @@ fn shortest<T: Quantity + PartialEq>(value: &T, scaled: f64, unit: &str) -> Opti
 
 fn decimal_prefix(value: f64) -> (&'static str, f64) {
     let mut prefixes = DECIMAL_PREFIXES.into_iter();
-    prefixes
-        .rfind(|(_, factor)| value >= *factor)
-        .unwrap_or(("", 1.0))
+    prefixes.rfind(|(_, factor)| value >= *factor).unwrap_or(("", 1.0))
 }
 
 impl Quantity for Rate {
@@ -134,9 +111,7 @@ impl Quantity for Rate {
         match in_base_units(text, bytes_per_second_in, wanted)? {
             rate @ 1e-3..=1e21 => Ok(Self(rate)),
             ..1e-3 => Err(format!("a rate must be above zero; write {wanted}")),
-            _ => Err(format!(
-                "no link is this fast; write \"{UNLIMITED}\" or {wanted}"
-            )),
+            _ => Err(format!("no link is this fast; write \"{UNLIMITED}\" or {wanted}")),
         }
     }
 
@@ -174,9 +149,7 @@ impl Quantity for Bytes {
         }
         match in_base_units(text, bytes_in, wanted)? {
             bytes @ ..=9e15 => Ok(Self(bytes.round() as u64)),
-            _ => Err(format!(
-                "no node holds this much; write \"{UNLIMITED}\" or {wanted}"
-            )),
+            _ => Err(format!("no node holds this much; write \"{UNLIMITED}\" or {wanted}")),
         }
     }
 
@@ -226,14 +199,10 @@ impl Quantity for f64 {
 /// A list; a single item needs no brackets.
 impl<T: Quantity> Quantity for Vec<T> {
     fn from_text(text: &str) -> Result<Self, String> {
-        let inside = text
-            .strip_prefix('[')
-            .and_then(|text| text.strip_suffix(']'));
+        let inside = text.strip_prefix('[').and_then(|text| text.strip_suffix(']'));
         match inside {
             Some(items) => items.split(',').map(T::from_text).collect(),
-            None => Ok(vec![
-                T::from_text(text).map_err(|fix| fix + ", or a list of them in [ ]")?,
-            ]),
+            None => Ok(vec![T::from_text(text).map_err(|fix| fix + ", or a list of them in [ ]")?]),
         }
     }
 

@@ -76,13 +76,7 @@ pub struct Entry {
 
 impl Entry {
     pub(crate) fn exact(key: &str, text: impl fmt::Display) -> Self {
-        Self {
-            key: key.to_owned(),
-            text: text.to_string(),
-            basis: None,
-            spread: 1.0,
-            source: None,
-        }
+        Self { key: key.to_owned(), text: text.to_string(), basis: None, spread: 1.0, source: None }
     }
 }
 

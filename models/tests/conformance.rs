@@ -21,18 +21,11 @@ fn simgrid_examples_read_as_documented() {
         let machine = Machine::load(folder.join(file)).unwrap();
         let network = machine.network().unwrap();
         let path = node_path(&network, 0, hosts - 1);
-        assert_eq!(
-            (machine.nodes, network.switches(), path.len()),
-            (hosts, switches, links)
-        );
+        assert_eq!((machine.nodes, network.switches(), path.len()), (hosts, switches, links));
         assert_eq!(network.capacity(path[0]).0, 125e6);
         let hops = network.hops(endpoint(0, 0), endpoint(hosts - 1, 0));
         assert!((network.hop_latency().0 * f64::from(hops) * 1e6 - microseconds).abs() < 1e-9);
     }
     let refusal = Machine::load(folder.join("cluster_dragonfly.xml")).unwrap_err();
-    assert!(
-        refusal
-            .to_string()
-            .contains("cluster_dragonfly.xml:5: topology=\"DRAGONFLY\"")
-    );
+    assert!(refusal.to_string().contains("cluster_dragonfly.xml:5: topology=\"DRAGONFLY\""));
 }

@@ -8,33 +8,17 @@ fn read(text: &str) -> Machine {
 }
 
 fn error(text: &str) -> String {
-    Machine::from_toml(text, "site.toml")
-        .unwrap_err()
-        .to_string()
+    Machine::from_toml(text, "site.toml").unwrap_err().to_string()
 }
 
 #[test]
 fn units_mean_what_they_say() {
-    for text in [
-        "200 Gb/s",
-        "200Gbps",
-        "200 Gbit/s",
-        "25 GB/s",
-        "25GBps",
-        "2.5e10 B/s",
-        "0.2 Tb/s",
-    ] {
+    for text in ["200 Gb/s", "200Gbps", "200 Gbit/s", "25 GB/s", "25GBps", "2.5e10 B/s", "0.2 Tb/s"]
+    {
         assert_eq!(Rate::from_text(text), Ok(Rate(25e9)), "{text}");
     }
     assert_eq!(Rate::from_text("1 GiB/s"), Ok(Rate(1_073_741_824.0)));
-    for text in [
-        "1500 ns",
-        "1.5us",
-        "1.5 \u{b5}s",
-        "1.5 \u{3bc}s",
-        "1.5 usec",
-        "1.5e-6 s",
-    ] {
+    for text in ["1500 ns", "1.5us", "1.5 \u{b5}s", "1.5 \u{3bc}s", "1.5 usec", "1.5e-6 s"] {
         assert_eq!(Seconds::from_text(text), Ok(Seconds(1.5e-6)), "{text}");
     }
     assert_eq!(Bytes::from_text("512 GiB"), Ok(Bytes(549_755_813_888)));
@@ -58,15 +42,8 @@ fn any_quantity_reads_back_exactly() {
 #[test]
 fn what_is_left_out_is_assumed() {
     let machine = read("format = 1\nnodes = 8");
-    assert_eq!(
-        (machine.name.as_str(), machine.nodes, machine.gpu.is_none()),
-        ("site", 8, true)
-    );
-    for entry in machine
-        .entries()
-        .iter()
-        .filter(|entry| entry.basis.is_some())
-    {
+    assert_eq!((machine.name.as_str(), machine.nodes, machine.gpu.is_none()), ("site", 8, true));
+    for entry in machine.entries().iter().filter(|entry| entry.basis.is_some()) {
         assert_eq!((entry.basis, entry.spread), (Some(Basis::Assumed), 2.0));
     }
 }
@@ -83,20 +60,11 @@ fn values_keep_their_basis_spread_source_and_key() {
         device.network.latency = { assumed = "3 us", spread = 1.25 }"#,
     );
     let (rate, time) = (&machine.nic.rate, &machine.nic.message_time);
-    assert_eq!(
-        (rate.basis, rate.spread, rate.key.as_str()),
-        (Basis::Published, 1.1, "nic.rate")
-    );
+    assert_eq!((rate.basis, rate.spread, rate.key.as_str()), (Basis::Published, 1.1, "nic.rate"));
     assert_eq!(rate.source.as_deref(), Some("the maker's \"sheet\"\n"));
-    assert_eq!(
-        (time.value, time.basis, time.spread),
-        (Seconds(20e-9), Basis::Fitted, 1.2)
-    );
+    assert_eq!((time.value, time.basis, time.spread), (Seconds(20e-9), Basis::Fitted, 1.2));
     let latency = &machine.device.as_ref().unwrap().network.latency;
-    assert_eq!(
-        (latency.spread, latency.key.as_str()),
-        (1.25, "device.network.latency")
-    );
+    assert_eq!((latency.spread, latency.key.as_str()), (1.25, "device.network.latency"));
     assert_eq!(machine.host.network.rank_rate.value, Rate(25e9));
     assert_eq!(read(&machine.to_toml()), machine);
 }
@@ -118,10 +86,7 @@ fn errors_name_the_line_the_value_and_the_fix() {
         ("[network]", "[network]: unknown key"),
         ("nic = 2", "nic = 2: this is a table"),
         ("Nodes = 9", "given twice"),
-        (
-            "nic.rate = 200",
-            "nic.rate = 200: the unit is missing; write a rate such as",
-        ),
+        ("nic.rate = 200", "nic.rate = 200: the unit is missing; write a rate such as"),
         ("nic.rate = 200 Gb/s", "`nic.rate = 200 Gb/s` is not TOML"),
         ("nic.rate = '200 gb/s'", "the unit `gb/s` is unknown"),
         ("nic.rate = '2 us'", "`us` is a unit of time"),
@@ -134,77 +99,35 @@ fn errors_name_the_line_the_value_and_the_fix() {
             "nic.rate = { fitted = '1 GB/s', spread = 0.5 }",
             "nic.rate.spread = 0.5: write a factor from 1",
         ),
-        (
-            "nic.rate = { fitted = '1 GB/s', assumed = '1 GB/s' }",
-            "give the value once",
-        ),
-        (
-            "nic.rate = { measured = '1 GB/s' }",
-            "the keys here are published, fitted, assumed",
-        ),
+        ("nic.rate = { fitted = '1 GB/s', assumed = '1 GB/s' }", "give the value once"),
+        ("nic.rate = { measured = '1 GB/s' }", "the keys here are published, fitted, assumed"),
         ("node.memory = '512 Gb'", "write a size in bytes"),
         ("node.memory = '0 B'", "a node needs memory"),
-        (
-            "node.cores = 0",
-            "node.cores = 0: write a whole number from 1 to 65536",
-        ),
+        ("node.cores = 0", "node.cores = 0: write a whole number from 1 to 65536"),
         ("node.cores = 2.5", "whole number"),
-        (
-            "node = { sockets = 2, numa_domains = 3 }",
-            "not a multiple of the 2 sockets",
-        ),
+        ("node = { sockets = 2, numa_domains = 3 }", "not a multiple of the 2 sockets"),
         ("node = { cores = 2, caches = 4 }", "more than the 2 cores"),
         ("gpu.memory = '1 GB'", "set `gpus` under [node]"),
-        (
-            "fabric.topology = 'mesh'",
-            r#"write one of "flat", "fat-tree""#,
-        ),
+        ("fabric.topology = 'mesh'", r#"write one of "flat", "fat-tree""#),
         ("fabric.taper = 2", "unknown key"),
         ("fabric.duplex = 'half'", "half duplex needs"),
-        (
-            "fabric = { topology = 'torus' }",
-            "fabric.dimensions is not given",
-        ),
-        (
-            "fabric = { topology = 'torus', dimensions = [2, 3] }",
-            "these hold 6 nodes, not 8",
-        ),
+        ("fabric = { topology = 'torus' }", "fabric.dimensions is not given"),
+        ("fabric = { topology = 'torus', dimensions = [2, 3] }", "these hold 6 nodes, not 8"),
         (
             "fabric = { topology = 'torus', dimensions = [99999, 99999] }",
             "more than 134217728 links",
         ),
-        (
-            "fabric = { topology = 'fat-tree', children = [4, 0] }",
-            "whole number from 1",
-        ),
-        (
-            "fabric = { topology = 'fat-tree', children = 4, taper = [2, 2] }",
-            "1 set(s) of uplinks",
-        ),
-        (
-            "fabric = { topology = 'fat-tree', children = 4, parents = [1] }",
-            "one number for each",
-        ),
-        (
-            "fabric = { topology = 'fat-tree', children = 4, parents = [2, 2] }",
-            "start with 1",
-        ),
-        (
-            "fabric = { topology = 'fat-tree', taper = 1, parents = [1] }",
-            "remove one",
-        ),
-        (
-            "fabric = { topology = 'fat-tree', rails = 2 }",
-            "node.nics = 1 cannot be dealt",
-        ),
+        ("fabric = { topology = 'fat-tree', children = [4, 0] }", "whole number from 1"),
+        ("fabric = { topology = 'fat-tree', children = 4, taper = [2, 2] }", "1 set(s) of uplinks"),
+        ("fabric = { topology = 'fat-tree', children = 4, parents = [1] }", "one number for each"),
+        ("fabric = { topology = 'fat-tree', children = 4, parents = [2, 2] }", "start with 1"),
+        ("fabric = { topology = 'fat-tree', taper = 1, parents = [1] }", "remove one"),
+        ("fabric = { topology = 'fat-tree', rails = 2 }", "node.nics = 1 cannot be dealt"),
         (
             "fabric = { topology = 'dragonfly', nodes_per_group = 2, groups = 3 }",
             "cannot hold 8 nodes",
         ),
-        (
-            "fabric = { topology = 'dragonfly', routing = 'simgrid' }",
-            "no dragonfly",
-        ),
+        ("fabric = { topology = 'dragonfly', routing = 'simgrid' }", "no dragonfly"),
     ] {
         let message = error(&format!("format = 1\nnodes = 8\n{line}\n"));
         assert!(
@@ -248,10 +171,8 @@ fn extreme_counts_are_refused_or_routed() {
                 continue;
             };
             let network = machine.network().unwrap();
-            let [first, last] = [(0, 0), (nodes - 1, 1)].map(|(node, nic)| Endpoint {
-                node: Node(node),
-                nic,
-            });
+            let [first, last] =
+                [(0, 0), (nodes - 1, 1)].map(|(node, nic)| Endpoint { node: Node(node), nic });
             network.route(last, first, &mut |link| {
                 assert!(network.capacity(link) > Rate(0.0), "{text}")
             });
@@ -271,21 +192,12 @@ fn load_says_what_is_missing() {
 #[test]
 fn the_manual_s_example_reads() {
     let manual = include_str!("../../docs/machines.md");
-    let example = manual
-        .split("```toml")
-        .nth(1)
-        .unwrap()
-        .split("```")
-        .next()
-        .unwrap();
+    let example = manual.split("```toml").nth(1).unwrap().split("```").next().unwrap();
     assert_eq!(read(example).network().unwrap().group_sizes(), [20]);
     for name in halocast_models::preset_names() {
         for entry in Machine::load(name).unwrap().entries() {
             let key = entry.key.rsplit('.').next().unwrap();
-            assert!(
-                manual.contains(&format!("`{key}`")),
-                "{key} is not in the manual"
-            );
+            assert!(manual.contains(&format!("`{key}`")), "{key} is not in the manual");
         }
     }
 }

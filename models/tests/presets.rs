@@ -14,10 +14,7 @@ fn load(name: &str) -> Machine {
 fn presets_survive_being_written_and_credit_their_sources() {
     for name in preset_names() {
         let machine = load(&name.to_uppercase());
-        assert_eq!(
-            Machine::from_toml(&machine.to_toml(), "copy.toml").unwrap(),
-            machine
-        );
+        assert_eq!(Machine::from_toml(&machine.to_toml(), "copy.toml").unwrap(), machine);
         for entry in machine.entries() {
             let is_firm = matches!(entry.basis, Some(Basis::Published | Basis::Fitted));
             assert!(!is_firm || entry.source.is_some(), "{name}: {}", entry.key);
@@ -38,13 +35,7 @@ fn counts_are_the_published_ones() {
         ("summit", [4608, 42, 6, 2]),
         ("zaratan", [360, 128, 0, 1]),
     ] {
-        let Machine {
-            nodes,
-            node,
-            gpu,
-            device,
-            ..
-        } = load(name);
+        let Machine { nodes, node, gpu, device, .. } = load(name);
         assert_eq!([nodes, node.cores, node.gpus, node.nics], counts, "{name}");
         assert_eq!([gpu.is_some(), device.is_some()], [node.gpus > 0; 2]);
     }
@@ -58,10 +49,7 @@ fn injection_over(machine: &Machine, tier: Tier) -> f64 {
     let network = machine.network().unwrap();
     let total = |tier| -> f64 {
         let links = (0..network.links()).map(LinkId);
-        links
-            .filter(|&link| network.tier(link) == tier)
-            .map(|link| network.capacity(link).0)
-            .sum()
+        links.filter(|&link| network.tier(link) == tier).map(|link| network.capacity(link).0).sum()
     };
     total(Tier::Nic) / total(tier)
 }
@@ -70,10 +58,7 @@ fn injection_over(machine: &Machine, tier: Tier) -> f64 {
 fn tapers_are_the_published_ones() {
     assert!((injection_over(&load("aurora"), Tier::GlobalLink) - 1.55).abs() < 0.005);
 
-    let text = load("frontier")
-        .to_toml()
-        .replace("9856", "9472")
-        .replace("= 77", "= 74");
+    let text = load("frontier").to_toml().replace("9856", "9472").replace("= 77", "= 74");
     let first_frontier = Machine::from_toml(&text, "frontier").unwrap();
     assert!((injection_over(&first_frontier, Tier::GlobalLink) - 1.753).abs() < 0.0005);
 
@@ -89,12 +74,7 @@ fn tapers_are_the_published_ones() {
 fn the_last_group_of_lumi_has_126_nodes() {
     let network = load("lumi").network().unwrap();
     let groups = network.adaptive_groups().unwrap();
-    assert_eq!(
-        (0..2978)
-            .filter(|&node| groups.group_of(Node(node)) == 23)
-            .count(),
-        126
-    );
+    assert_eq!((0..2978).filter(|&node| groups.group_of(Node(node)) == 23).count(), 126);
 }
 
 #[test]
@@ -110,12 +90,7 @@ fn small_messages_take_the_measured_time() {
     ] {
         let machine = load(name);
         let network = machine.network().unwrap();
-        let MessageCosts {
-            latency,
-            send_overhead,
-            receive_overhead,
-            ..
-        } = match &machine.device {
+        let MessageCosts { latency, send_overhead, receive_overhead, .. } = match &machine.device {
             Some(device) if on_device => device.at(Locality::Network),
             _ => machine.host.at(Locality::Network),
         };
@@ -123,10 +98,7 @@ fn small_messages_take_the_measured_time() {
             let switches =
                 network.hop_latency() * f64::from(network.hops(endpoint(0, 0), endpoint(node, 0)));
             let time = send_overhead.value + latency.value + switches + receive_overhead.value;
-            assert!(
-                (time.0 * 1e6 / microseconds - 1.0).abs() < 0.06,
-                "{name} to {node}: {time}"
-            );
+            assert!((time.0 * 1e6 / microseconds - 1.0).abs() < 0.06, "{name} to {node}: {time}");
         }
     }
 }
@@ -138,19 +110,13 @@ fn ranks_spread_evenly_over_every_node() {
             let positions: Vec<_> = (0..ranks).map(|rank| node.position(rank, ranks)).collect();
             assert!(positions.windows(2).all(|pair| pair[0].core < pair[1].core));
             for nic in 0..node.nics {
-                let load = positions
-                    .iter()
-                    .filter(|position| position.nic == nic)
-                    .count() as u32;
+                let load = positions.iter().filter(|position| position.nic == nic).count() as u32;
                 assert!((ranks / node.nics..=ranks.div_ceil(node.nics)).contains(&load));
             }
             for position in positions {
                 assert_eq!(position.socket, position.core / (node.cores / node.sockets));
                 assert_eq!(position.cache, position.core / (node.cores / node.caches));
-                assert_eq!(
-                    position.numa_domain,
-                    position.core / (node.cores / node.numa_domains)
-                );
+                assert_eq!(position.numa_domain, position.core / (node.cores / node.numa_domains));
             }
         }
         assert!((0..node.gpus).all(|rank| node.position(rank, node.gpus).gpu == Some(rank)));
@@ -158,12 +124,5 @@ fn ranks_spread_evenly_over_every_node() {
     let node = load("zaratan").node;
     let localities =
         [7, 8, 64].map(|rank| node.position(0, 128).locality(&node.position(rank, 128)));
-    assert_eq!(
-        localities,
-        [
-            Locality::SameCache,
-            Locality::SameSocket,
-            Locality::SameNode
-        ]
-    );
+    assert_eq!(localities, [Locality::SameCache, Locality::SameSocket, Locality::SameNode]);
 }

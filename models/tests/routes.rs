@@ -9,9 +9,7 @@ use halocast_models::{Endpoint, LinkId, Machine, Network, Tier};
 use halocast_plan::units::{Node, Rate};
 
 fn links_of(network: &Network, tier: Tier) -> impl Iterator<Item = LinkId> {
-    (0..network.links())
-        .map(LinkId)
-        .filter(move |&link| network.tier(link) == tier)
+    (0..network.links()).map(LinkId).filter(move |&link| network.tier(link) == tier)
 }
 
 /// The distinct numbers of routes over the links of `tier`, rising.
@@ -20,29 +18,21 @@ fn loads(network: &Network, pairs: &[(Endpoint, Endpoint)], tier: Tier) -> Vec<u
     for &(from, to) in pairs {
         network.route(from, to, &mut |link| counts[link.index()] += 1);
     }
-    let distinct: BTreeSet<u32> = links_of(network, tier)
-        .map(|link| counts[link.index()])
-        .collect();
+    let distinct: BTreeSet<u32> =
+        links_of(network, tier).map(|link| counts[link.index()]).collect();
     distinct.into_iter().collect()
 }
 
 fn shift(nodes: u32, by: u32) -> Vec<(Endpoint, Endpoint)> {
-    (0..nodes)
-        .map(|node| (endpoint(node, 0), endpoint((node + by) % nodes, 0)))
-        .collect()
+    (0..nodes).map(|node| (endpoint(node, 0), endpoint((node + by) % nodes, 0))).collect()
 }
 
 fn total_capacity(network: &Network, tier: Tier) -> f64 {
-    links_of(network, tier)
-        .map(|link| network.capacity(link).0)
-        .sum()
+    links_of(network, tier).map(|link| network.capacity(link).0).sum()
 }
 
 fn tiers(network: &Network, from: u32, to: u32) -> Vec<Tier> {
-    node_path(network, from, to)
-        .into_iter()
-        .map(|link| network.tier(link))
-        .collect()
+    node_path(network, from, to).into_iter().map(|link| network.tier(link)).collect()
 }
 
 /// Rebuilds the switches from the routes alone: where one link follows another, the first's head
@@ -67,34 +57,15 @@ fn switches_on_routes(machine: &Machine) -> usize {
             heads.insert(head);
         }
     }
-    heads
-        .iter()
-        .map(|&head| root(&parent, head))
-        .collect::<BTreeSet<_>>()
-        .len()
+    heads.iter().map(|&head| root(&parent, head)).collect::<BTreeSet<_>>().len()
 }
 
 /// Nodes, NICs, the fabric, and its switches counted on paper.
 const SHAPES: [(u32, u32, &str, u32); 9] = [
     (5, 2, "topology = 'flat'", 1),
-    (
-        16,
-        1,
-        "topology = 'fat-tree', children = 4, taper = 2",
-        4 + 2,
-    ),
-    (
-        14,
-        2,
-        "topology = 'fat-tree', children = 4, rails = 2",
-        8 + 4,
-    ),
-    (
-        30,
-        1,
-        "topology = 'fat-tree', children = [4, 3], taper = [2, 3]",
-        8 + 3 * 2 + 2,
-    ),
+    (16, 1, "topology = 'fat-tree', children = 4, taper = 2", 4 + 2),
+    (14, 2, "topology = 'fat-tree', children = 4, rails = 2", 8 + 4),
+    (30, 1, "topology = 'fat-tree', children = [4, 3], taper = [2, 3]", 8 + 3 * 2 + 2),
     (
         24,
         1,
@@ -132,10 +103,7 @@ fn routes_run_from_nic_to_nic_and_repeat_no_link() {
     for (nodes, nics, fabric, _) in SHAPES {
         for routing in ["static", "adaptive"] {
             let machine = machine(nodes, nics, &format!("routing = '{routing}', {fabric}"));
-            assert_eq!(
-                Machine::from_toml(&machine.to_toml(), "copy").unwrap(),
-                machine
-            );
+            assert_eq!(Machine::from_toml(&machine.to_toml(), "copy").unwrap(), machine);
             let network = machine.network().unwrap();
             let mut ends = BTreeSet::new();
             for (from, to) in all_pairs(&machine) {
@@ -151,10 +119,7 @@ fn routes_run_from_nic_to_nic_and_repeat_no_link() {
                 }
             }
             let nic_links: BTreeSet<_> = ends.iter().map(|end| end.0).collect();
-            assert_eq!(
-                [ends.len(), nic_links.len()],
-                [2 * (nodes * nics) as usize; 2]
-            );
+            assert_eq!([ends.len(), nic_links.len()], [2 * (nodes * nics) as usize; 2]);
             assert_eq!(node_path(&network, 1, 1), []);
         }
     }
@@ -166,10 +131,7 @@ fn a_backbone_carries_everything() {
     let network = machine.network().unwrap();
     assert_eq!(loads(&network, &all_pairs(&machine), Tier::Backbone), [30]);
     assert_eq!(total_capacity(&network, Tier::Backbone), 5e9);
-    assert_eq!(
-        network.tier_values(Tier::Backbone)[0].key,
-        "fabric.backbone_rate"
-    );
+    assert_eq!(network.tier_values(Tier::Backbone)[0].key, "fabric.backbone_rate");
 }
 
 #[test]
@@ -197,14 +159,8 @@ fn all_to_all_loads_a_tapered_tree_evenly() {
         let (network, pairs) = (machine.network().unwrap(), all_pairs(&machine));
         assert_eq!(loads(&network, &pairs, Tier::LeafUplink), [leaf]);
         assert_eq!(loads(&network, &pairs, Tier::SpineUplink), [spine]);
-        assert_eq!(
-            total_capacity(&network, Tier::LeafUplink),
-            2.0 * 640e9 / 2.0
-        );
-        assert_eq!(
-            total_capacity(&network, Tier::SpineUplink),
-            2.0 * 640e9 / 4.0
-        );
+        assert_eq!(total_capacity(&network, Tier::LeafUplink), 2.0 * 640e9 / 2.0);
+        assert_eq!(total_capacity(&network, Tier::SpineUplink), 2.0 * 640e9 / 4.0);
         assert_eq!(network.group_sizes(), [4, 16]);
     }
 }
@@ -228,10 +184,7 @@ fn pools_that_cannot_limit_are_left_out_and_still_count_as_hops() {
         let fabric = format!("topology = 'fat-tree', children = [4, 4], taper = {taper}");
         let network = machine(64, 1, &fabric).network().unwrap();
         assert_eq!(tiers(&network, 0, 63), expected, "{taper}");
-        assert_eq!(
-            [3, 4, 16].map(|to| network.hops(endpoint(0, 0), endpoint(to, 0))),
-            [1, 3, 5]
-        );
+        assert_eq!([3, 4, 16].map(|to| network.hops(endpoint(0, 0), endpoint(to, 0))), [1, 3, 5]);
     }
 }
 
@@ -243,10 +196,7 @@ fn a_rail_joins_the_same_nic_of_neighbouring_nodes() {
     ] {
         let network = machine(8, 4, fabric).network().unwrap();
         let hops = |node, nic| network.hops(endpoint(0, 1), endpoint(node, nic));
-        assert_eq!(
-            [hops(3, 1), hops(3, 3), hops(3, 0), hops(0, 0), hops(4, 1)],
-            [1, 1, 3, 3, 3]
-        );
+        assert_eq!([hops(3, 1), hops(3, 3), hops(3, 0), hops(0, 0), hops(4, 1)], [1, 1, 3, 3, 3]);
     }
 }
 
@@ -262,19 +212,11 @@ fn all_to_all_loads_global_links_evenly() {
                 format!("{shape}, routing = '{routing}', nodes_per_group = 8, global_links = 2");
             let machine = machine(40, 1, &fabric);
             let network = machine.network().unwrap();
-            assert_eq!(
-                loads(&network, &all_pairs(&machine), Tier::GlobalLink),
-                [load]
-            );
+            assert_eq!(loads(&network, &all_pairs(&machine), Tier::GlobalLink), [load]);
             assert_eq!(network.group_sizes(), [2, 8]);
             let groups = network.adaptive_groups();
-            let facts = groups.map(|groups| {
-                (
-                    groups.count(),
-                    groups.group_of(Node(17)),
-                    groups.pair_capacity(),
-                )
-            });
+            let facts = groups
+                .map(|groups| (groups.count(), groups.group_of(Node(17)), groups.pair_capacity()));
             assert_eq!(facts, (routing == "adaptive").then_some((5, 2, Rate(20e9))));
         }
     }
@@ -289,10 +231,7 @@ fn local_pools_appear_when_a_switch_has_more_nics_than_neighbours() {
     let narrow = machine(24, 1, &fabric(3)).network().unwrap();
     assert_eq!(tiers(&narrow, 0, 3), [Nic, Nic]);
     assert_eq!(tiers(&narrow, 0, 4), [Nic, LocalLink, LocalLink, Nic]);
-    assert_eq!(
-        tiers(&narrow, 0, 12),
-        [Nic, LocalLink, GlobalLink, GlobalLink, LocalLink, Nic]
-    );
+    assert_eq!(tiers(&narrow, 0, 12), [Nic, LocalLink, GlobalLink, GlobalLink, LocalLink, Nic]);
     assert_eq!(narrow.capacity(node_path(&narrow, 0, 4)[1]), Rate(20e9));
     let wide = machine(24, 1, &fabric(4)).network().unwrap();
     assert_eq!(tiers(&wide, 0, 12), [Nic, GlobalLink, GlobalLink, Nic]);
@@ -321,19 +260,8 @@ fn torus_routes_are_shortest() {
 #[test]
 fn all_to_all_loads_an_odd_torus_evenly() {
     // A link of a k-ary n-cube with odd k carries k^(n-1) (k^2 - 1) / 8 routes.
-    let machine = machine(
-        125,
-        1,
-        "topology = 'torus', routing = 'static', dimensions = [5, 5, 5]",
-    );
-    assert_eq!(
-        loads(
-            &machine.network().unwrap(),
-            &all_pairs(&machine),
-            Tier::TorusLink
-        ),
-        [75]
-    );
+    let machine = machine(125, 1, "topology = 'torus', routing = 'static', dimensions = [5, 5, 5]");
+    assert_eq!(loads(&machine.network().unwrap(), &all_pairs(&machine), Tier::TorusLink), [75]);
 }
 
 #[test]
@@ -349,12 +277,6 @@ fn adaptive_routes_use_every_dimension_order_and_both_ways_at_a_tie() {
         (0..128).map(between_routers).collect::<BTreeSet<_>>().len()
     };
     let (diagonal, opposite) = (1 + 4 + 16, 2);
-    assert_eq!(
-        [diagonal, opposite].map(|to| distinct_paths("adaptive", to)),
-        [6, 2]
-    );
-    assert_eq!(
-        [diagonal, opposite].map(|to| distinct_paths("static", to)),
-        [1, 1]
-    );
+    assert_eq!([diagonal, opposite].map(|to| distinct_paths("adaptive", to)), [6, 2]);
+    assert_eq!([diagonal, opposite].map(|to| distinct_paths("static", to)), [1, 1]);
 }

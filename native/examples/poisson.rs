@@ -41,11 +41,9 @@ impl Interval {
         let n = order as f64;
         // The Legendre polynomials of degree `order` - 1 and `order`.
         let legendre = |x: f64| {
-            (1..order)
-                .map(|k| k as f64)
-                .fold((1.0, x), |(lower, upper), k| {
-                    (upper, ((2.0 * k + 1.0) * x * upper - k * lower) / (k + 1.0))
-                })
+            (1..order).map(|k| k as f64).fold((1.0, x), |(lower, upper), k| {
+                (upper, ((2.0 * k + 1.0) * x * upper - k * lower) / (k + 1.0))
+            })
         };
         let newton = |x: f64, _| {
             let (lower, upper) = legendre(x);
@@ -54,21 +52,14 @@ impl Interval {
         let node = |i: usize| (0..20).fold(-(PI * i as f64 / n).cos(), newton);
         let x: Vec<f64> = (0..=order).map(node).collect();
         let height: Vec<f64> = x.iter().map(|&x| legendre(x).1).collect();
-        let mass: Vec<f64> = height
-            .iter()
-            .map(|p| width / (n * (n + 1.0) * p * p))
-            .collect();
+        let mass: Vec<f64> = height.iter().map(|p| width / (n * (n + 1.0) * p * p)).collect();
         // The derivative of basis function j at point i.
         let slope = |i: usize, j: usize| match i {
             _ if i != j => 2.0 / width * height[i] / height[j] / (x[i] - x[j]),
             _ if i == 0 || i == order => x[i] * n * (n + 1.0) / (2.0 * width),
             _ => 0.0,
         };
-        let product = |i, j| {
-            (0..=order)
-                .map(|k| mass[k] * slope(k, i) * slope(k, j))
-                .sum()
-        };
+        let product = |i, j| (0..=order).map(|k| mass[k] * slope(k, i) * slope(k, j)).sum();
         let row = |i| (0..=order).map(|j| product(i, j)).collect();
         Self {
             stiffness: (0..=order).map(row).collect(),
@@ -113,21 +104,13 @@ pub fn solve(world: &Communicator<'_>, across: usize, order: usize) -> Result<(u
             let line = across * order;
             let [i, j, k] = [0, 1, 2].map(|axis| element[axis] * order + point[axis]);
             let inside = [i, j, k].iter().all(|index| (1..line).contains(index));
-            ids.push(if inside {
-                (i + line * (j + line * k)) as i64
-            } else {
-                0
-            });
+            ids.push(if inside { (i + line * (j + line * k)) as i64 } else { 0 });
             let [x, y, z] =
                 [0, 1, 2].map(|axis| element[axis] as f64 * width + interval.points[point[axis]]);
             let u = (PI * x).sin() * (2.0 * PI * y).sin() * (PI * z).sin();
             let mass: f64 = point.iter().map(|&index| interval.mass[index]).product();
             exact.push(u);
-            residual.push(if inside {
-                6.0 * PI * PI * u * mass
-            } else {
-                0.0
-            });
+            residual.push(if inside { 6.0 * PI * PI * u * mass } else { 0.0 });
         }
     }
     let mut handle = GatherScatter::new(world, &ids, Options::default())?;
@@ -136,9 +119,7 @@ pub fn solve(world: &Communicator<'_>, across: usize, order: usize) -> Result<(u
     // A scalar product counts each point once.
     let owned = handle.owned_entries().to_vec();
     let dot = |one: &[f64], other: &[f64]| -> Result<f64> {
-        let terms = owned
-            .iter()
-            .map(|&entry| one[entry as usize] * other[entry as usize]);
+        let terms = owned.iter().map(|&entry| one[entry as usize] * other[entry as usize]);
         Ok(world.reduce(Reduction::Sum, [terms.sum()])?[0])
     };
     let mut touches_halo = vec![false; ids.len() / volume];
@@ -146,10 +127,7 @@ pub fn solve(world: &Communicator<'_>, across: usize, order: usize) -> Result<(u
         touches_halo[entry as usize / volume] = true;
     }
     let on_elements = |halo: bool, u: &[f64], result: &mut [f64]| {
-        let elements = u
-            .chunks(volume)
-            .zip(result.chunks_mut(volume))
-            .zip(&touches_halo);
+        let elements = u.chunks(volume).zip(result.chunks_mut(volume)).zip(&touches_halo);
         for ((u, result), _) in elements.filter(|(_, touches)| **touches == halo) {
             interval.laplacian(u, result);
         }

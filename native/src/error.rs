@@ -22,11 +22,7 @@ pub enum Error {
     #[error("rank {0} failed, and has the cause")]
     Elsewhere(Rank),
     #[error("{calls} cannot be set up on rank {rank}: {cause}")]
-    Calls {
-        calls: Calls,
-        rank: Rank,
-        cause: String,
-    },
+    Calls { calls: Calls, rank: Rank, cause: String },
     #[error(
         "{0}; use other calls, or enable the MPI library's one-sided support for this network \
          (with Open MPI 4 over TCP: --mca osc sm,pt2pt)"

@@ -21,18 +21,12 @@ pub type FieldsMut<'a, T> = Arrays<&'a mut [T]>;
 impl<A> Arrays<A> {
     /// One array in which each entry has `fields` adjacent values.
     pub fn interleaved(values: A, fields: usize) -> Self {
-        Self {
-            arrays: smallvec![values],
-            width: fields,
-        }
+        Self { arrays: smallvec![values], width: fields }
     }
 
     /// An array for each field.
     pub fn separate(arrays: impl IntoIterator<Item = A>) -> Self {
-        Self {
-            arrays: arrays.into_iter().collect(),
-            width: 1,
-        }
+        Self { arrays: arrays.into_iter().collect(), width: 1 }
     }
 
     /// The number of fields.
@@ -56,10 +50,7 @@ impl<A> Arrays<A> {
         length: impl Fn(&A) -> usize,
     ) -> Result<(), Error> {
         if self.count() != fields {
-            return Err(Error::FieldCount {
-                given: self.count(),
-                expected: fields,
-            });
+            return Err(Error::FieldCount { given: self.count(), expected: fields });
         }
         let expected = entries.saturating_mul(self.width);
         let mut lengths = self.arrays.iter().map(length);
@@ -73,10 +64,7 @@ impl<A> Arrays<A> {
 impl<T> FieldsMut<'_, T> {
     /// The same fields, to be read.
     pub fn as_fields(&self) -> Fields<'_, T> {
-        Arrays {
-            arrays: self.arrays.iter().map(|array| &**array).collect(),
-            width: self.width,
-        }
+        Arrays { arrays: self.arrays.iter().map(|array| &**array).collect(), width: self.width }
     }
 }
 

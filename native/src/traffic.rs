@@ -45,16 +45,10 @@ impl<'a> Traffic<'a> {
             }
             _ => {
                 let delivered = routing.program.delivered.iter();
-                delivered
-                    .map(|(key, place)| (Rank((key >> 32) as u32), place.clone()))
-                    .collect()
+                delivered.map(|(key, place)| (Rank((key >> 32) as u32), place.clone())).collect()
             }
         };
-        Ok(Self {
-            executor,
-            outgoing,
-            incoming,
-        })
+        Ok(Self { executor, outgoing, incoming })
     }
 
     /// Lets `write` fill each outgoing message, by ascending receiver.
@@ -76,10 +70,7 @@ impl<'a> Traffic<'a> {
     /// The messages that the last exchange brought, by ascending sender.
     pub fn read(&mut self) -> Result<impl Iterator<Item = (Rank, &[u8])>, Error> {
         let work = &*self.executor.work()?;
-        Ok(self
-            .incoming
-            .iter()
-            .map(|(from, place)| (*from, &work[place.clone()])))
+        Ok(self.incoming.iter().map(|(from, place)| (*from, &work[place.clone()])))
     }
 
     /// The memory that this rank's messages will take.

@@ -41,16 +41,8 @@ impl Round {
             Pairing::Unfold => (paired && !even).then_some(Rank(rank.0 ^ 1)),
             Pairing::Swap(_) if paired && even => None,
             Pairing::Swap(bit) => {
-                let other = if paired {
-                    rank.0 / 2
-                } else {
-                    rank.0 - self.spare
-                } ^ (1 << bit);
-                Some(Rank(if other < self.spare {
-                    2 * other + 1
-                } else {
-                    other + self.spare
-                }))
+                let other = if paired { rank.0 / 2 } else { rank.0 - self.spare } ^ (1 << bit);
+                Some(Rank(if other < self.spare { 2 * other + 1 } else { other + self.spare }))
             }
         }
     }
@@ -79,12 +71,7 @@ impl Round {
 pub fn rounds(ranks: u32, vector: Bytes) -> Vec<Round> {
     let bits = ranks.ilog2();
     let spare = ranks - (1 << bits);
-    let round = |pairing, bytes, reduces| Round {
-        pairing,
-        spare,
-        bytes,
-        reduces,
-    };
+    let round = |pairing, bytes, reduces| Round { pairing, spare, bytes, reduces };
     let mut rounds = Vec::new();
     rounds.extend((spare > 0).then(|| round(Pairing::Fold, vector, true)));
     // Halving needs at least one double for every rank.
@@ -93,11 +80,7 @@ pub fn rounds(ranks: u32, vector: Bytes) -> Vec<Round> {
     } else {
         let part = |bit: u32| Bytes(vector.0.div_ceil(2 << bit));
         rounds.extend((0..bits).map(|bit| round(Pairing::Swap(bit), part(bit), true)));
-        rounds.extend(
-            (0..bits)
-                .rev()
-                .map(|bit| round(Pairing::Swap(bit), part(bit), false)),
-        );
+        rounds.extend((0..bits).rev().map(|bit| round(Pairing::Swap(bit), part(bit), false)));
     }
     rounds.extend((spare > 0).then(|| round(Pairing::Unfold, vector, false)));
     rounds
@@ -125,19 +108,13 @@ mod tests {
                 }
                 assert_eq!(round.messages(ranks), messages);
             }
-            assert!(
-                values.iter().all(|&value| value == (1 << ranks) - 1),
-                "{ranks} ranks"
-            );
+            assert!(values.iter().all(|&value| value == (1 << ranks) - 1), "{ranks} ranks");
         }
     }
 
     #[test]
     fn a_long_vector_is_sent_twice_less_one_share() {
-        let sent: Bytes = rounds(16, Bytes(1 << 20))
-            .iter()
-            .map(|round| round.bytes)
-            .sum();
+        let sent: Bytes = rounds(16, Bytes(1 << 20)).iter().map(|round| round.bytes).sum();
         assert_eq!(sent, Bytes(2 * (1 << 20) * 15 / 16));
     }
 }

@@ -63,10 +63,7 @@ impl Axis {
             holder_count: 2,
         };
         let last = self.ranks - 1;
-        let lower = cut(
-            coordinate > 0 || wraps,
-            coordinate.checked_sub(1).unwrap_or(last),
-        );
+        let lower = cut(coordinate > 0 || wraps, coordinate.checked_sub(1).unwrap_or(last));
         let upper = match coordinate == last {
             true => cut(wraps, 0),
             false => cut(true, coordinate + 1),
@@ -135,9 +132,7 @@ impl BoxMesh {
         order: u32,
     ) -> Result<Self, PlanError> {
         let sides = three_sides(elements)?;
-        let ranks = grid
-            .iter()
-            .fold(1u64, |ranks, &side| ranks.saturating_mul(side.into()));
+        let ranks = grid.iter().fold(1u64, |ranks, &side| ranks.saturating_mul(side.into()));
         let ranks = check_rank_count(ranks)?;
         if !(1..=MAX_ORDER).contains(&order) {
             return Err(PlanError::Order(order));
@@ -154,10 +149,7 @@ impl BoxMesh {
         let mut entries = 1u64;
         for (name, axis) in ['x', 'y', 'z'].into_iter().zip(axes) {
             if axis.periodic && axis.elements < 3 {
-                return Err(PlanError::ThinPeriodicAxis {
-                    axis: name,
-                    elements: axis.elements,
-                });
+                return Err(PlanError::ThinPeriodicAxis { axis: name, elements: axis.elements });
             }
             if u64::from(axis.ranks) > axis.elements {
                 return Err(no_grid_fits(elements, ranks));
@@ -173,16 +165,9 @@ impl BoxMesh {
 
     /// The elements of the fullest rank, plus the cut faces of an average one.
     fn work(&self) -> f64 {
-        let fullest: u64 = self
-            .axes
-            .iter()
-            .map(|axis| axis.elements_at(0).end)
-            .product();
-        let faces: u64 = self
-            .axes
-            .iter()
-            .map(|axis| axis.cuts() * (self.elements() / axis.elements))
-            .sum();
+        let fullest: u64 = self.axes.iter().map(|axis| axis.elements_at(0).end).product();
+        let faces: u64 =
+            self.axes.iter().map(|axis| axis.cuts() * (self.elements() / axis.elements)).sum();
         fullest as f64 + 2.0 * faces as f64 / f64::from(self.ranks())
     }
 
@@ -220,25 +205,15 @@ impl BoxMesh {
         let [along_x, along_y, along_z] = [0, 1, 2].map(|index| {
             let axis = self.axes[index];
             let order = u64::from(axis.order);
-            let points = |element| {
-                (0..=order)
-                    .map(|at| (element * order + at) % axis.points())
-                    .collect()
-            };
-            axis.elements_at(coordinates[index])
-                .map(points)
-                .collect::<Vec<Vec<u64>>>()
+            let points =
+                |element| (0..=order).map(|at| (element * order + at) % axis.points()).collect();
+            axis.elements_at(coordinates[index]).map(points).collect::<Vec<Vec<u64>>>()
         });
         let [row, column, _] = self.axes.map(|axis| axis.points());
         let mut ids = Vec::with_capacity(self.points(rank).local as usize);
-        for (zs, ys) in along_z
-            .iter()
-            .flat_map(|zs| along_y.iter().map(move |ys| (zs, ys)))
-        {
+        for (zs, ys) in along_z.iter().flat_map(|zs| along_y.iter().map(move |ys| (zs, ys))) {
             for xs in &along_x {
-                for start in zs
-                    .iter()
-                    .flat_map(|z| ys.iter().map(move |y| (z * column + y) * row))
+                for start in zs.iter().flat_map(|z| ys.iter().map(move |y| (z * column + y) * row))
                 {
                     ids.extend(xs.iter().map(|x| (start + x + 1) as i64));
                 }
@@ -253,10 +228,7 @@ impl BoxMesh {
     }
 
     fn points_per_element(&self) -> u64 {
-        self.axes
-            .iter()
-            .map(|axis| u64::from(axis.order) + 1)
-            .product()
+        self.axes.iter().map(|axis| u64::from(axis.order) + 1).product()
     }
 }
 
@@ -275,20 +247,12 @@ impl Sharing for BoxMesh {
             own *= segments[0].points;
         }
         let local = elements * self.points_per_element();
-        RankPoints {
-            local,
-            surface: local - elements * inner,
-            halo: held - own,
-        }
+        RankPoints { local, surface: local - elements * inner, halo: held - own }
     }
 
     fn totals(&self) -> PointTotals {
         let unique_points = self.axes.iter().map(Axis::points).product();
-        let unshared: u64 = self
-            .axes
-            .iter()
-            .map(|axis| axis.points() - axis.cuts())
-            .product();
+        let unshared: u64 = self.axes.iter().map(|axis| axis.points() - axis.cuts()).product();
         PointTotals {
             local_points: self.elements() * self.points_per_element(),
             unique_points,
@@ -342,18 +306,13 @@ fn three_sides(elements: &[u64]) -> Result<[u64; 3], PlanError> {
 
 fn no_grid_fits(elements: &[u64], ranks: u32) -> PlanError {
     let sides: Vec<String> = elements.iter().map(u64::to_string).collect();
-    PlanError::NoGridFits {
-        ranks,
-        elements: sides.join("x"),
-    }
+    PlanError::NoGridFits { ranks, elements: sides.join("x") }
 }
 
 /// The divisors of `number`, ascending.
 pub fn divisors(number: u32) -> Vec<u32> {
     let small = (1..=number.isqrt()).filter(|divisor| number.is_multiple_of(*divisor));
-    let mut all: Vec<u32> = small
-        .flat_map(|divisor| [divisor, number / divisor])
-        .collect();
+    let mut all: Vec<u32> = small.flat_map(|divisor| [divisor, number / divisor]).collect();
     all.sort_unstable();
     all.dedup();
     all
@@ -361,9 +320,7 @@ pub fn divisors(number: u32) -> Vec<u32> {
 
 /// Every grid of exactly `ranks`. Among permutations of the same sides, x >= y >= z comes first.
 pub fn grids(ranks: u32) -> impl Iterator<Item = Grid> {
-    divisors(ranks).into_iter().flat_map(move |z| {
-        divisors(ranks / z)
-            .into_iter()
-            .map(move |y| [ranks / z / y, y, z])
-    })
+    divisors(ranks)
+        .into_iter()
+        .flat_map(move |z| divisors(ranks / z).into_iter().map(move |y| [ranks / z / y, y, z]))
 }

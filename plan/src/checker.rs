@@ -60,19 +60,11 @@ pub fn run(
             let (key, words) = (deliveries.len(), (demand.bytes.0 / word.0) as usize);
             let (origins, destinations) = (demand.origins.to_vec(), demand.destinations.to_vec());
             for &origin in &origins {
-                let bundle = Bundle {
-                    key: key as u64,
-                    words,
-                    destinations: destinations.clone(),
-                };
+                let bundle = Bundle { key: key as u64, words, destinations: destinations.clone() };
                 bundles[origin.index()].push(bundle);
                 work[origin.index()].extend((0..words).map(|at| contribution(key, origin, at)));
             }
-            deliveries.push(Delivery {
-                origins,
-                destinations,
-                values: BTreeMap::new(),
-            });
+            deliveries.push(Delivery { origins, destinations, values: BTreeMap::new() });
         });
     }
     let programs = set_up(&*route, bundles);
@@ -127,10 +119,8 @@ fn execute(
     programs: &[Program],
     work: &mut [Vec<f64>],
 ) -> Result<(), CheckError> {
-    let mut phases: Vec<_> = steps
-        .iter()
-        .map(|steps| steps.split(|step| *step == Step::Wait))
-        .collect();
+    let mut phases: Vec<_> =
+        steps.iter().map(|steps| steps.split(|step| *step == Step::Wait)).collect();
     for hop in 0..=programs[0].hops.len() {
         let mut mail = HashMap::new();
         for (index, phases) in phases.iter_mut().enumerate() {
@@ -147,8 +137,7 @@ fn execute(
                         Pass::Combine(hop) => &hops[hop].combine,
                         _ => continue,
                     };
-                    sums.iter()
-                        .for_each(|sum| sum.apply(work, 1, |one, other| one + other));
+                    sums.iter().for_each(|sum| sum.apply(work, 1, |one, other| one + other));
                 }
             }
             for (to, place) in hops.get(hop).iter().flat_map(|hop| &hop.sends) {
@@ -158,8 +147,7 @@ fn execute(
         for (to, program) in (0..).map(Rank).zip(programs) {
             for &(from, ref place) in program.hops.get(hop).iter().flat_map(|hop| &hop.receives) {
                 let message =
-                    mail.remove(&(from, to))
-                        .ok_or(CheckError::Missing { hop, from, to })?;
+                    mail.remove(&(from, to)).ok_or(CheckError::Missing { hop, from, to })?;
                 work[to.index()][place.clone()].copy_from_slice(&message);
             }
         }

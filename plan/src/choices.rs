@@ -121,9 +121,7 @@ pub enum Engine {
     Exact,
 }
 
-display_as_value!(
-    Algorithm, Calls, Buffers, ValueType, Placement, Allocation, Engine
-);
+display_as_value!(Algorithm, Calls, Buffers, ValueType, Placement, Allocation, Engine);
 
 impl Buffers {
     /// Whether the data lives on a GPU.

@@ -25,9 +25,11 @@ impl Layout {
         let mut occupants = vec![None; slot_count as usize];
         for (rank, &slot) in (0..).map(Rank).zip(&slots) {
             let last = slot_count - 1;
-            let occupant = occupants
-                .get_mut(slot as usize)
-                .ok_or(PlanError::SlotOutside { rank, slot, last })?;
+            let occupant = occupants.get_mut(slot as usize).ok_or(PlanError::SlotOutside {
+                rank,
+                slot,
+                last,
+            })?;
             if let Some(other) = occupant.replace(rank) {
                 return Err(PlanError::SlotTaken(other, rank, slot));
             }
@@ -40,10 +42,7 @@ impl Layout {
         }
         Ok(Self {
             ranks_per_node,
-            node_of_rank: slots
-                .iter()
-                .map(|slot| Node(slot / ranks_per_node))
-                .collect(),
+            node_of_rank: slots.iter().map(|slot| Node(slot / ranks_per_node)).collect(),
             slots,
             ranks_by_slot,
             node_starts,
@@ -54,11 +53,7 @@ impl Layout {
     pub fn block(ranks: u32, ranks_per_node: u32) -> Result<Self, PlanError> {
         check_rank_count(ranks.into())?;
         check_rank_count(ranks_per_node.into())?;
-        Self::new(
-            ranks.div_ceil(ranks_per_node),
-            ranks_per_node,
-            (0..ranks).collect(),
-        )
+        Self::new(ranks.div_ceil(ranks_per_node), ranks_per_node, (0..ranks).collect())
     }
 
     /// The number of ranks.
@@ -96,10 +91,7 @@ impl Layout {
     /// The ranks of `node`, by position.
     #[inline]
     pub fn ranks_on(&self, node: Node) -> &[Rank] {
-        let (start, end) = (
-            self.node_starts[node.index()],
-            self.node_starts[node.index() + 1],
-        );
+        let (start, end) = (self.node_starts[node.index()], self.node_starts[node.index() + 1]);
         &self.ranks_by_slot[start as usize..end as usize]
     }
 
@@ -127,18 +119,12 @@ mod tests {
         assert_eq!(layout.ranks_by_slot(), [Rank(2), Rank(0), Rank(1)]);
         assert_eq!(layout.ranks_on(Node(0)), [Rank(2), Rank(0)]);
         assert_eq!(layout.ranks_on(Node(1)), []);
-        assert_eq!(
-            (layout.node(Rank(1)), layout.position(Rank(1))),
-            (Node(2), 0)
-        );
+        assert_eq!((layout.node(Rank(1)), layout.position(Rank(1))), (Node(2), 0));
     }
 
     #[test]
     fn a_slot_holds_one_rank_and_exists() {
-        assert_eq!(
-            Layout::new(1, 2, vec![1, 1]),
-            Err(PlanError::SlotTaken(Rank(0), Rank(1), 1))
-        );
+        assert_eq!(Layout::new(1, 2, vec![1, 1]), Err(PlanError::SlotTaken(Rank(0), Rank(1), 1)));
         assert!(matches!(
             Layout::new(1, 2, vec![0, 2]),
             Err(PlanError::SlotOutside { slot: 2, .. })

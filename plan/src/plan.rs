@@ -46,10 +46,7 @@ impl Pattern {
             Self::Routed { table, .. } => table.sends(rank),
             Self::Round(round) => {
                 receiver = round.receiver(rank);
-                Row {
-                    peers: receiver.as_slice(),
-                    sizes: std::slice::from_ref(&round.bytes),
-                }
+                Row { peers: receiver.as_slice(), sizes: std::slice::from_ref(&round.bytes) }
             }
         };
         for (to, bytes) in row.iter() {
@@ -105,19 +102,9 @@ pub enum Step {
     /// Do local work.
     Local(Local),
     /// Post a receive.
-    Receive {
-        hop: usize,
-        from: Rank,
-        bytes: Bytes,
-        memory: Memory,
-    },
+    Receive { hop: usize, from: Rank, bytes: Bytes, memory: Memory },
     /// Start a send.
-    Send {
-        hop: usize,
-        to: Rank,
-        bytes: Bytes,
-        memory: Memory,
-    },
+    Send { hop: usize, to: Rank, bytes: Bytes, memory: Memory },
     /// Wait for every open receive and send.
     Wait,
     /// Call the library's allreduce.
@@ -150,17 +137,15 @@ impl Plan {
         algorithm: Algorithm,
         layout: &Layout,
     ) -> Result<Vec<Arc<MessageTable>>, PlanError> {
-        Ok(
-            match (workload, route(algorithm, workload.outline(), layout)?) {
-                (_, None) => Vec::new(),
-                (Workload::Traffic(table), _)
-                    if algorithm == Algorithm::Pairwise && table.ranks() > 1 =>
-                {
-                    vec![table.clone()]
-                }
-                (_, Some(route)) => tally(workload, &*route).into_iter().map(Arc::new).collect(),
-            },
-        )
+        Ok(match (workload, route(algorithm, workload.outline(), layout)?) {
+            (_, None) => Vec::new(),
+            (Workload::Traffic(table), _)
+                if algorithm == Algorithm::Pairwise && table.ranks() > 1 =>
+            {
+                vec![table.clone()]
+            }
+            (_, Some(route)) => tally(workload, &*route).into_iter().map(Arc::new).collect(),
+        })
     }
 
     /// Puts the stages around the messages of a route. A native rank passes only its own messages.
@@ -172,10 +157,7 @@ impl Plan {
     ) -> Result<Self, PlanError> {
         outline.allows(choices.algorithm)?;
         choices.check()?;
-        let mut stages = Stages {
-            list: Vec::new(),
-            buffers: choices.buffers,
-        };
+        let mut stages = Stages { list: Vec::new(), buffers: choices.buffers };
         match outline {
             Outline::Traffic => stages.traffic(&hops, !outline.sends_in_place(choices.algorithm)),
             Outline::GatherScatter { .. } if ranks == 1 => stages.on_field(Pass::Interior),
@@ -190,12 +172,7 @@ impl Plan {
             }
         }
         stages.synchronize();
-        Ok(Self {
-            ranks,
-            choices,
-            stages: stages.list,
-            hops,
-        })
+        Ok(Self { ranks, choices, stages: stages.list, hops })
     }
 
     /// What `rank` does, in order.
@@ -207,10 +184,7 @@ impl Plan {
                 Stage::Allreduce { vector, memory, .. } => {
                     steps.push(Step::Allreduce { vector, memory })
                 }
-                Stage::Exchange {
-                    pattern: Pattern::Routed { hop, ref table },
-                    memory,
-                } => {
+                Stage::Exchange { pattern: Pattern::Routed { hop, ref table }, memory } => {
                     let (receives, sends) = (table.receives(rank).iter(), table.sends(rank).iter());
                     steps.extend(receives.map(|(from, bytes)| Step::Receive {
                         hop,
@@ -218,19 +192,11 @@ impl Plan {
                         bytes,
                         memory,
                     }));
-                    steps.extend(sends.map(|(to, bytes)| Step::Send {
-                        hop,
-                        to,
-                        bytes,
-                        memory,
-                    }));
+                    steps.extend(sends.map(|(to, bytes)| Step::Send { hop, to, bytes, memory }));
                     steps.push(Step::Wait);
                 }
                 // Rounds only model the inside of a library call.
-                Stage::Exchange {
-                    pattern: Pattern::Round(_),
-                    ..
-                } => {}
+                Stage::Exchange { pattern: Pattern::Round(_), .. } => {}
             }
         }
         steps
@@ -240,17 +206,10 @@ impl Plan {
     pub fn volume(&self) -> Volume {
         let messages = u64::from(self.ranks);
         let library = self.stages.iter().filter_map(|stage| match stage {
-            Stage::Allreduce { vector, .. } => Some(Volume {
-                messages,
-                bytes: *vector * messages,
-            }),
+            Stage::Allreduce { vector, .. } => Some(Volume { messages, bytes: *vector * messages }),
             _ => None,
         });
-        self.hops
-            .iter()
-            .map(|table| table.total())
-            .chain(library)
-            .sum()
+        self.hops.iter().map(|table| table.total()).chain(library).sum()
     }
 }
 
@@ -278,14 +237,7 @@ impl Stages {
     }
 
     fn on_field(&mut self, pass: Pass) {
-        self.pass(
-            if self.buffers.on_gpu() {
-                Memory::Device
-            } else {
-                Memory::Host
-            },
-            pass,
-        );
+        self.pass(if self.buffers.on_gpu() { Memory::Device } else { Memory::Host }, pass);
     }
 
     fn on_messages(&mut self, pass: Pass) {
@@ -303,10 +255,7 @@ impl Stages {
 
     fn exchange(&mut self, pattern: Pattern) {
         self.synchronize();
-        self.list.push(Stage::Exchange {
-            pattern,
-            memory: self.memory(),
-        });
+        self.list.push(Stage::Exchange { pattern, memory: self.memory() });
     }
 
     /// Runs `communicate` where MPI can reach the data.
@@ -332,8 +281,7 @@ impl Stages {
             // Launching the interior just before the first wait hides the launch behind the halo's work.
             let waits = |stage: &Stage| matches!(stage, Stage::Local(Local::Synchronize));
             let first_wait = self.list.iter().position(waits).unwrap_or(0);
-            self.list
-                .insert(first_wait, Stage::Local(Local::Background(Pass::Interior)));
+            self.list.insert(first_wait, Stage::Local(Local::Background(Pass::Interior)));
         }
     }
 
@@ -346,10 +294,7 @@ impl Stages {
     }
 
     fn allreduce(&mut self, ranks: u32, vector: Bytes) {
-        let mut library = Self {
-            list: Vec::new(),
-            buffers: self.buffers,
-        };
+        let mut library = Self { list: Vec::new(), buffers: self.buffers };
         for round in allreduce::rounds(ranks, vector) {
             library.exchange(Pattern::Round(round));
             if round.reduces {

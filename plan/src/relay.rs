@@ -83,24 +83,12 @@ pub struct Program {
 impl Program {
     /// The messages to and from `rank` in each hop, for [`Plan::from_hops`](crate::plan::Plan::from_hops).
     pub fn tables(&self, rank: Rank, ranks: u32, word: Bytes) -> Vec<Arc<MessageTable>> {
-        let message = |from, to, range: &Range<usize>| Message {
-            from,
-            to,
-            bytes: word * range.len() as u64,
-        };
+        let message =
+            |from, to, range: &Range<usize>| Message { from, to, bytes: word * range.len() as u64 };
         let table = |hop: &Hop| {
-            let sends = hop
-                .sends
-                .iter()
-                .map(|(to, range)| message(rank, *to, range));
-            let receives = hop
-                .receives
-                .iter()
-                .map(|(from, range)| message(*from, rank, range));
-            Arc::new(MessageTable::from_messages(
-                ranks,
-                sends.chain(receives).collect(),
-            ))
+            let sends = hop.sends.iter().map(|(to, range)| message(rank, *to, range));
+            let receives = hop.receives.iter().map(|(from, range)| message(*from, rank, range));
+            Arc::new(MessageTable::from_messages(ranks, sends.chain(receives).collect()))
         };
         self.hops.iter().map(table).collect()
     }
@@ -130,28 +118,11 @@ impl<'a> Relay<'a> {
         rank: Rank,
         bundles: impl IntoIterator<Item = Bundle>,
     ) -> Self {
-        let mut relay = Self {
-            route,
-            rank,
-            held: BTreeMap::new(),
-            program: Program::default(),
-        };
+        let mut relay = Self { route, rank, held: BTreeMap::new(), program: Program::default() };
         let class = route.class(rank).into();
-        for Bundle {
-            key,
-            words,
-            destinations,
-        } in bundles
-        {
+        for Bundle { key, words, destinations } in bundles {
             let terms = SmallVec::from_iter([(rank, allocate(&mut relay.program, words).start)]);
-            relay.held.insert(
-                (key, class),
-                Held {
-                    words,
-                    terms,
-                    destinations,
-                },
-            );
+            relay.held.insert((key, class), Held { words, terms, destinations });
         }
         relay
     }
@@ -160,11 +131,7 @@ impl<'a> Relay<'a> {
     pub fn notices(&mut self) -> Vec<(Rank, Vec<Notice>)> {
         let (route, rank, number) = (self.route, self.rank, self.program.hops.len());
         let mut outgoing: BTreeMap<Rank, Vec<Notice>> = BTreeMap::new();
-        outgoing.extend(
-            route
-                .standing_partner(number, rank)
-                .map(|to| (to, Vec::new())),
-        );
+        outgoing.extend(route.standing_partner(number, rank).map(|to| (to, Vec::new())));
         for (&(key, class), held) in &mut self.held {
             held.destinations.retain(|&destination| {
                 let next = route.next(number, rank, destination);
@@ -182,11 +149,7 @@ impl<'a> Relay<'a> {
                 let held = &self.held[&(same[0][0], same[0][1])];
                 let target = allocate(&mut self.program, held.words).start;
                 let sources = SmallVec::from_iter([held.terms[0].1]);
-                hop.pack.push(Sum {
-                    target,
-                    words: held.words,
-                    sources,
-                });
+                hop.pack.push(Sum { target, words: held.words, sources });
             }
             hop.sends.push((to, start..self.program.words));
         }
@@ -204,16 +167,10 @@ impl<'a> Relay<'a> {
             for same in notices.chunk_by(same_bundle) {
                 let [key, class, words, _] = same[0];
                 let words = words as usize;
-                let fresh = || Held {
-                    words,
-                    terms: SmallVec::new(),
-                    destinations: Vec::new(),
-                };
+                let fresh = || Held { words, terms: SmallVec::new(), destinations: Vec::new() };
                 let held = self.held.entry((key, class)).or_insert_with(fresh);
-                held.terms
-                    .push((from, allocate(&mut self.program, words).start));
-                held.destinations
-                    .extend(same.iter().map(|notice| Rank(notice[3] as u32)));
+                held.terms.push((from, allocate(&mut self.program, words).start));
+                held.destinations.extend(same.iter().map(|notice| Rank(notice[3] as u32)));
             }
             hop.receives.push((from, start..self.program.words));
         }
@@ -246,16 +203,9 @@ impl<'a> Relay<'a> {
         for classes in arrived.chunk_by(|one, other| one.0.0 == other.0.0) {
             let ((key, _), Held { words, .. }) = classes[0];
             let place = allocate(&mut self.program, words);
-            let sources = classes
-                .iter()
-                .flat_map(|(_, held)| &held.terms)
-                .map(|term| term.1)
-                .collect();
-            sums.push(Sum {
-                target: place.start,
-                words,
-                sources,
-            });
+            let sources =
+                classes.iter().flat_map(|(_, held)| &held.terms).map(|term| term.1).collect();
+            sums.push(Sum { target: place.start, words, sources });
             self.program.delivered.push((key, place));
         }
     }
@@ -281,11 +231,7 @@ fn merge(held: &mut Held, rank: Rank, program: &mut Program, sums: &mut Vec<Sum>
     if held.terms.len() > 1 {
         place = allocate(program, held.words).start;
         let sources = held.terms.iter().map(|term| term.1).collect();
-        sums.push(Sum {
-            target: place,
-            words: held.words,
-            sources,
-        });
+        sums.push(Sum { target: place, words: held.words, sources });
     }
     held.terms = SmallVec::from_iter([(rank, place)]);
 }

@@ -22,10 +22,7 @@ pub struct Volume {
 impl Volume {
     /// The volume of messages of these sizes.
     pub fn of(sizes: &[Bytes]) -> Self {
-        Self {
-            messages: sizes.len() as u64,
-            bytes: sizes.iter().copied().sum(),
-        }
+        Self { messages: sizes.len() as u64, bytes: sizes.iter().copied().sum() }
     }
 }
 
@@ -82,9 +79,7 @@ impl Block {
         block.peers.reserve_exact(messages.len());
         block.sizes.reserve_exact(messages.len());
         for row in messages.chunk_by(|one, other| one.from == other.from) {
-            block
-                .ends
-                .resize((row[0].from.0 % BLOCK_RANKS) as usize, block.peers.len());
+            block.ends.resize((row[0].from.0 % BLOCK_RANKS) as usize, block.peers.len());
             let pairs = row.chunk_by(|one, other| one.to == other.to);
             block
                 .push_row(pairs.map(|same| (same[0].to, same.iter().map(|part| part.bytes).sum())));
@@ -157,24 +152,14 @@ impl MessageTable {
             return Row::default();
         };
         let start = row.checked_sub(1).map_or(0, |before| block.ends[before]);
-        Row {
-            peers: &block.peers[start..end],
-            sizes: &block.sizes[start..end],
-        }
+        Row { peers: &block.peers[start..end], sizes: &block.sizes[start..end] }
     }
 
     /// What `rank` receives. The first call transposes the table; `received` is cheaper.
     pub fn receives(&self, rank: Rank) -> Row<'_> {
         let transpose = || {
-            let reversed = |Message { from, to, bytes }| Message {
-                from: to,
-                to: from,
-                bytes,
-            };
-            Box::new(Self::from_messages(
-                self.ranks,
-                self.messages().map(reversed).collect(),
-            ))
+            let reversed = |Message { from, to, bytes }| Message { from: to, to: from, bytes };
+            Box::new(Self::from_messages(self.ranks, self.messages().map(reversed).collect()))
         };
         self.transposed.get_or_init(transpose).sends(rank)
     }
@@ -201,9 +186,7 @@ impl MessageTable {
             (0..block.ends.len() as u32).map(move |row| Rank(index * BLOCK_RANKS + row))
         });
         senders.flat_map(|from| {
-            self.sends(from)
-                .iter()
-                .map(move |(to, bytes)| Message { from, to, bytes })
+            self.sends(from).iter().map(move |(to, bytes)| Message { from, to, bytes })
         })
     }
 }
@@ -221,23 +204,11 @@ mod tests {
             bytes: Bytes(bytes),
         });
         let table = MessageTable::from_messages(6000, messages.to_vec());
-        assert_eq!(
-            table.total(),
-            Volume {
-                messages: 3,
-                bytes: Bytes(23)
-            }
-        );
+        assert_eq!(table.total(), Volume { messages: 3, bytes: Bytes(23) });
         assert_eq!(table.sends(Rank(3)).sizes, [Bytes(4), Bytes(12)]);
         assert_eq!(table.sends(Rank(2)), Row::default());
         assert_eq!(table.sends(Rank(2500)), Row::default());
         assert_eq!(table.receives(Rank(1)).peers, [Rank(3), Rank(5000)]);
-        assert_eq!(
-            table.received(Rank(1)),
-            Volume {
-                messages: 2,
-                bytes: Bytes(19)
-            }
-        );
+        assert_eq!(table.received(Rank(1)), Volume { messages: 2, bytes: Bytes(19) });
     }
 }

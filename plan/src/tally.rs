@@ -30,19 +30,12 @@ pub fn tally(workload: &Workload, route: &dyn Route) -> Vec<MessageTable> {
         }
         hops => {
             let ledgers = |hop| -> Vec<_> {
-                each(blocks.clone(), |senders| {
-                    Mutex::new(Ledger::new(route, hop, senders))
-                })
+                each(blocks.clone(), |senders| Mutex::new(Ledger::new(route, hop, senders)))
             };
             let ledgers: Vec<_> = (0..hops).map(ledgers).collect();
-            each(blocks, |owners| {
-                push_demands(workload, route, owners, &ledgers)
-            });
+            each(blocks, |owners| push_demands(workload, route, owners, &ledgers));
             let close = |ledger: Mutex<Ledger>| {
-                ledger
-                    .into_inner()
-                    .unwrap_or_else(PoisonError::into_inner)
-                    .close()
+                ledger.into_inner().unwrap_or_else(PoisonError::into_inner).close()
             };
             let table = |ledgers| MessageTable::from_blocks(ranks, each(ledgers, close));
             ledgers.into_iter().map(table).collect()
@@ -76,9 +69,8 @@ fn direct_block(workload: &Workload, route: &dyn Route, senders: Range<u32>) -> 
         peers.extend(route.standing_partner(0, sender));
         peers.sort_unstable();
         peers.dedup();
-        let row = peers
-            .drain(..)
-            .map(|peer| (peer, Bytes(std::mem::take(&mut bytes_to[peer.index()]))));
+        let row =
+            peers.drain(..).map(|peer| (peer, Bytes(std::mem::take(&mut bytes_to[peer.index()]))));
         block.push_row(row.filter(|&(peer, _)| peer != sender));
     }
     block.shrink()
@@ -114,12 +106,9 @@ impl Ledger {
 
     fn close(self) -> Block {
         let senders = (self.first_sender..).map(Rank);
-        let first = senders
-            .zip(self.first)
-            .filter_map(|(from, (to, bytes))| Some(((from, to?), bytes)));
-        let all = first
-            .chain(self.further)
-            .map(|((from, to), bytes)| Message { from, to, bytes });
+        let first =
+            senders.zip(self.first).filter_map(|(from, (to, bytes))| Some(((from, to?), bytes)));
+        let all = first.chain(self.further).map(|((from, to), bytes)| Message { from, to, bytes });
         Block::from_messages(&mut all.collect::<Vec<_>>())
     }
 }
@@ -143,21 +132,14 @@ struct Batch {
 impl Batch {
     fn add(&mut self, route: &dyn Route, demand: Demand<'_>) {
         self.origins.clear();
-        self.origins.extend(
-            demand
-                .origins
-                .iter()
-                .map(|&origin| (route.class(origin), origin)),
-        );
+        self.origins.extend(demand.origins.iter().map(|&origin| (route.class(origin), origin)));
         self.origins.sort_unstable();
         for class in self.origins.chunk_by(|one, other| one.0 == other.0) {
             for &(_, origin) in class {
-                self.destinations
-                    .extend(demand.destinations.iter().filter(|&&to| to != origin));
+                self.destinations.extend(demand.destinations.iter().filter(|&&to| to != origin));
                 self.holders.resize(self.destinations.len(), origin);
             }
-            self.lots
-                .resize(self.holders.len(), self.lot_bytes.len() as u32);
+            self.lots.resize(self.holders.len(), self.lot_bytes.len() as u32);
             self.lot_bytes.push(demand.bytes);
         }
     }
@@ -184,10 +166,11 @@ impl Batch {
             for (pair, (_, bytes)) in self.messages.drain() {
                 let (from, to) = (Rank((pair >> 32) as u32), Rank(pair as u32));
                 let ledger = &ledgers[(from.0 / BLOCK_RANKS) as usize];
-                ledger
-                    .lock()
-                    .unwrap_or_else(PoisonError::into_inner)
-                    .add(Message { from, to, bytes });
+                ledger.lock().unwrap_or_else(PoisonError::into_inner).add(Message {
+                    from,
+                    to,
+                    bytes,
+                });
             }
             std::mem::swap(&mut self.holders, &mut self.next);
         }

@@ -133,14 +133,8 @@ fn write_scaled(
     formatter.pad(&format!("{scaled:.decimals$} {unit}"))
 }
 
-const BYTE_UNITS: [(f64, &str); 6] = [
-    (1.0, "B"),
-    (1e3, "kB"),
-    (1e6, "MB"),
-    (1e9, "GB"),
-    (1e12, "TB"),
-    (1e15, "PB"),
-];
+const BYTE_UNITS: [(f64, &str); 6] =
+    [(1.0, "B"), (1e3, "kB"), (1e6, "MB"), (1e9, "GB"), (1e12, "TB"), (1e15, "PB")];
 
 impl fmt::Display for Bytes {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {

@@ -77,12 +77,7 @@ impl RankData {
             Workload::Traffic(table) => {
                 let outgoing = Volume::of(table.sends(rank).sizes).bytes;
                 let incoming = table.received(rank).bytes;
-                Self {
-                    resident: outgoing + incoming,
-                    outgoing,
-                    incoming,
-                    ..Self::default()
-                }
+                Self { resident: outgoing + incoming, outgoing, incoming, ..Self::default() }
             }
         }
     }

@@ -101,25 +101,17 @@ impl Workload {
         if sharing.totals().local_points.saturating_mul(word.0) > MAX_BYTES.0 {
             return Err(PlanError::TooLarge("the fields"));
         }
-        Ok(Self::GatherScatter {
-            sharing,
-            word,
-            on_box,
-        })
+        Ok(Self::GatherScatter { sharing, word, on_box })
     }
 
     /// The given messages among `ranks` ranks, with those between the same two ranks summed.
     pub fn traffic(ranks: u32, messages: Vec<Message>) -> Result<Self, PlanError> {
         check_rank_count(ranks.into())?;
-        let total = messages
-            .iter()
-            .fold(0u64, |sum, message| sum.saturating_add(message.bytes.0));
+        let total = messages.iter().fold(0u64, |sum, message| sum.saturating_add(message.bytes.0));
         if total > MAX_BYTES.0 {
             return Err(PlanError::TooLarge("the traffic"));
         }
-        Ok(Self::Traffic(Arc::new(MessageTable::from_messages(
-            ranks, messages,
-        ))))
+        Ok(Self::Traffic(Arc::new(MessageTable::from_messages(ranks, messages))))
     }
 
     /// The number of ranks.
@@ -133,11 +125,7 @@ impl Workload {
     /// The part of the workload that decides a plan's stages.
     pub fn outline(&self) -> Outline {
         match self {
-            Self::GatherScatter {
-                sharing,
-                word,
-                on_box,
-            } => Outline::GatherScatter {
+            Self::GatherScatter { sharing, word, on_box } => Outline::GatherScatter {
                 shared: *word * sharing.totals().shared_points,
                 grid: on_box.as_ref().map(BoxMesh::grid),
             },
@@ -151,20 +139,12 @@ impl Workload {
         match self {
             Self::GatherScatter { sharing, word, .. } => {
                 sharing.for_each_group(origin, &mut |ranks, points| {
-                    visit(Demand {
-                        origins: ranks,
-                        destinations: ranks,
-                        bytes: *word * points,
-                    });
+                    visit(Demand { origins: ranks, destinations: ranks, bytes: *word * points });
                 });
             }
             Self::Traffic(table) => {
                 for (to, bytes) in table.sends(origin).iter() {
-                    visit(Demand {
-                        origins: &[origin],
-                        destinations: &[to],
-                        bytes,
-                    });
+                    visit(Demand { origins: &[origin], destinations: &[to], bytes });
                 }
             }
         }

@@ -48,11 +48,7 @@ impl Search {
             }
         }
         Ok(Self {
-            algorithms: Algorithm::value_variants()
-                .iter()
-                .copied()
-                .filter(allowed)
-                .collect(),
+            algorithms: Algorithm::value_variants().iter().copied().filter(allowed).collect(),
             calls: Calls::value_variants().to_vec(),
             buffers: match site.machine.gpu {
                 Some(_) => vec![Buffers::Device, Buffers::Staged],
@@ -121,33 +117,24 @@ pub fn advise(
     let (mut candidates, mut dropped) = (Vec::new(), Vec::new());
     for (way, verdict) in verdicts {
         match verdict {
-            Ok(prediction) => candidates.push(Candidate {
-                way,
-                prediction,
-                gain: 1.0,
-                too_close_to_call: false,
-            }),
+            Ok(prediction) => {
+                candidates.push(Candidate { way, prediction, gain: 1.0, too_close_to_call: false })
+            }
             Err(reason) => dropped.push(Dropped { way, reason }),
         }
     }
     // Bricks that gain nothing over block order are not the best placement.
     let [block, best] = [Placement::Block, Placement::Best].map(|rule| rule.to_string());
-    let in_block_order = candidates
-        .iter()
-        .filter(|candidate| candidate.way.placement == block);
+    let in_block_order = candidates.iter().filter(|candidate| candidate.way.placement == block);
     let to_beat: Vec<_> = in_block_order
         .map(|candidate| (candidate.way.choices, candidate.prediction.seconds))
         .collect();
-    candidates.retain(
-        |Candidate {
-             way, prediction, ..
-         }| {
-            way.placement != best
-                || to_beat.iter().all(|&(choices, seconds)| {
-                    choices != way.choices || prediction.seconds < seconds
-                })
-        },
-    );
+    candidates.retain(|Candidate { way, prediction, .. }| {
+        way.placement != best
+            || to_beat
+                .iter()
+                .all(|&(choices, seconds)| choices != way.choices || prediction.seconds < seconds)
+    });
     let Some(default) = candidates.first().cloned() else {
         let reasons = dropped
             .iter()
@@ -155,12 +142,8 @@ pub fn advise(
             .map(|dropped| format!("with {}, {}", dropped.way.choices.algorithm, dropped.reason));
         return Err(SimError::NoCandidate(reasons.collect()));
     };
-    candidates.sort_by(|one, other| {
-        one.prediction
-            .seconds
-            .0
-            .total_cmp(&other.prediction.seconds.0)
-    });
+    candidates
+        .sort_by(|one, other| one.prediction.seconds.0.total_cmp(&other.prediction.seconds.0));
     let fastest = candidates[0].prediction.clone();
     for (place, candidate) in candidates.iter_mut().enumerate() {
         let seconds = candidate.prediction.seconds.0;
@@ -171,9 +154,5 @@ pub fn advise(
         candidate.too_close_to_call =
             place > 0 && (near || fastest.chance_to_beat(&candidate.prediction) < CONFIDENCE);
     }
-    Ok(Advice {
-        candidates,
-        default: default.way,
-        dropped,
-    })
+    Ok(Advice { candidates, default: default.way, dropped })
 }

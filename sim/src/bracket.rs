@@ -80,11 +80,7 @@ impl Queue {
             clear: clear.map(|time| time as f32),
             alone: capacity.recip() as f32,
             among_all: (f64::from(arrivals.flows) / capacity) as f32,
-            crowd_size: if crowded {
-                typical as f32
-            } else {
-                f32::INFINITY
-            },
+            crowd_size: if crowded { typical as f32 } else { f32::INFINITY },
             among_crowd: (if crowded { crowd / typical + 1.0 } else { 1.0 } / capacity) as f32,
             per_largest: arrivals.largest.recip(),
         }
@@ -111,10 +107,7 @@ fn delay_from_taking_turns<'q>(bytes: f64, queues: impl Iterator<Item = &'q Queu
         time += per_byte * (until - moved);
         moved = until;
     }
-    later(
-        (time - queues.map(by_itself).fold(0.0, f32::max)).into(),
-        0.0,
-    )
+    later((time - queues.map(by_itself).fold(0.0, f32::max)).into(), 0.0)
 }
 
 /// The latest end of the operation over some messages or ranks.
@@ -131,13 +124,7 @@ struct Latest {
 impl Latest {
     #[inline]
     fn new(early: f64, late: f64, rank: Rank, wait: Wait) -> Self {
-        Self {
-            early,
-            late,
-            end: early + LATENESS * (late - early),
-            rank,
-            wait,
-        }
+        Self { early, late, end: early + LATENESS * (late - early), rank, wait }
     }
 
     #[inline]
@@ -174,16 +161,8 @@ pub(crate) fn estimate(schedule: &Schedule<'_>, survey: &Survey) -> Option<Outco
     let width = (last_start - first_start) / BUCKETS as f64;
     let per_width = if width > 0.0 { width.recip() } else { 0.0 };
     let numbers = &survey.numbers;
-    let bracket = Bracket {
-        schedule,
-        pattern,
-        numbers,
-        entries,
-        tails,
-        first_start,
-        width,
-        per_width,
-    };
+    let bracket =
+        Bracket { schedule, pattern, numbers, entries, tails, first_start, width, per_width };
 
     let count = |senders| bracket.count(senders, survey.capacities.len());
     let (arrivals, receiving) = schedule.in_halves(pattern, count, merge_counts);
@@ -191,25 +170,18 @@ pub(crate) fn estimate(schedule: &Schedule<'_>, survey: &Survey) -> Option<Outco
     let queues: Vec<Queue> = arrivals.iter().zip(&survey.capacities).map(queue).collect();
     drop(arrivals);
     let latest = |senders| bracket.latest(senders, &queues, &receiving);
-    let Latest {
-        early,
-        late,
-        end,
-        rank,
-        wait,
-    } = schedule.in_halves(pattern, latest, |mut lower, upper| {
-        lower.include(upper);
-        lower
-    });
+    let Latest { early, late, end, rank, wait } =
+        schedule.in_halves(pattern, latest, |mut lower, upper| {
+            lower.include(upper);
+            lower
+        });
     if late - early > TOLERANCE * late {
         return None;
     }
     let mut outcome = Outcome::new(schedule);
     outcome.exits[0] = vec![Exit::default(); bracket.tails.len()];
-    outcome.exits[0][rank.index()] = Exit {
-        time: (end - bracket.tails[rank.index()]) as f32,
-        wait,
-    };
+    outcome.exits[0][rank.index()] =
+        Exit { time: (end - bracket.tails[rank.index()]) as f32, wait };
     outcome.finish(rank, end);
     Some(outcome)
 }
@@ -224,11 +196,7 @@ fn merge_counts(mut lower: Counts, upper: Counts) -> Counts {
         sum.flows += more.flows;
         sum.largest = sum.largest.max(more.largest);
     }
-    lower
-        .1
-        .iter_mut()
-        .zip(upper.1)
-        .for_each(|(sum, more)| *sum += more);
+    lower.1.iter_mut().zip(upper.1).for_each(|(sum, more)| *sum += more);
     lower
 }
 
@@ -236,24 +204,15 @@ impl Bracket<'_> {
     /// The start of a message's flow, counted from the first, and its bucket.
     #[inline]
     fn start(&self, Post { transit, sent, .. }: &Post) -> (f64, usize) {
-        let posted = if transit.rendezvous {
-            self.entries[transit.to.index()]
-        } else {
-            0.0
-        };
+        let posted = if transit.rendezvous { self.entries[transit.to.index()] } else { 0.0 };
         let start = self.schedule.wires.start(transit, *sent, posted) - self.first_start;
-        (
-            start,
-            ((start * self.per_width) as u32 as usize).min(BUCKETS - 1),
-        )
+        (start, ((start * self.per_width) as u32 as usize).min(BUCKETS - 1))
     }
 
     fn count(&self, senders: Range<u32>, links: usize) -> Counts {
         let wires = &self.schedule.wires;
-        let (mut arrivals, mut receiving) = (
-            vec![Arrivals::default(); links],
-            vec![0.0; self.entries.len()],
-        );
+        let (mut arrivals, mut receiving) =
+            (vec![Arrivals::default(); links], vec![0.0; self.entries.len()]);
         let mut route = Vec::new();
         for from in senders.map(Rank) {
             wires.for_each_post(
@@ -271,11 +230,8 @@ impl Bracket<'_> {
                         arrivals.bytes[bucket] += post.weight;
                         arrivals.squares += post.weight * post.weight;
                         arrivals.flows += 1;
-                        arrivals.largest = if size > arrivals.largest {
-                            size
-                        } else {
-                            arrivals.largest
-                        };
+                        arrivals.largest =
+                            if size > arrivals.largest { size } else { arrivals.largest };
                     }
                 },
             );
@@ -296,16 +252,11 @@ impl Bracket<'_> {
                     Wait::message_from(from),
                 );
                 if transit.rendezvous && wires.latency(transit) + tail > after.0 {
-                    after = (
-                        wires.latency(transit) + tail,
-                        from,
-                        Wait::taken_by(transit.to),
-                    );
+                    after = (wires.latency(transit) + tail, from, Wait::taken_by(transit.to));
                 }
                 let (start, bucket) = self.start(&post);
-                let queues = links
-                    .iter()
-                    .map(|&link| &queues[self.numbers[link as usize] as usize]);
+                let queues =
+                    links.iter().map(|&link| &queues[self.numbers[link as usize] as usize]);
                 let (early, late) = self.durations(post.weight, start, bucket, queues);
                 let (rest, rank, wait) = after;
                 let rest = self.first_start + start + rest;
@@ -336,10 +287,8 @@ impl Bracket<'_> {
         // The delays on the links where this is an outlier, and the one that `late` holds already.
         let (mut delays, mut counted) = (0.0, 0.0);
         for queue in queues.clone() {
-            let (backlog, alone) = (
-                f64::from(queue.clear[bucket]) - start,
-                bytes * f64::from(queue.alone),
-            );
+            let (backlog, alone) =
+                (f64::from(queue.clear[bucket]) - start, bytes * f64::from(queue.alone));
             let fair = bytes * f64::from(queue.among_all);
             // Only the largest flow is sure to last until the link clears.
             let least = (backlog - 0.5 * self.width) * bytes * f64::from(queue.per_largest);
@@ -348,10 +297,7 @@ impl Bracket<'_> {
             let crowd_size = f64::from(queue.crowd_size);
             outlasts_a_crowd |= bytes > crowd_size;
             let delay = if bytes > OUTLIER * crowd_size {
-                earlier(
-                    most - alone,
-                    crowd_size * f64::from(queue.among_crowd - queue.alone),
-                )
+                earlier(most - alone, crowd_size * f64::from(queue.among_crowd - queue.alone))
             } else {
                 0.0
             };

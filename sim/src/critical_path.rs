@@ -58,12 +58,7 @@ impl Outcome {
     /// The outcome if only the background kernels took time. They all start in the first stretch.
     pub(crate) fn new(schedule: &Schedule<'_>) -> Self {
         let exits = vec![Vec::new(); schedule.exchanges.len()];
-        let mut outcome = Self {
-            seconds: 0.0,
-            slowest: Rank(0),
-            in_background: false,
-            exits,
-        };
+        let mut outcome = Self { seconds: 0.0, slowest: Rank(0), in_background: false, exits };
         if schedule.has_background_work() {
             schedule
                 .ranks()
@@ -108,26 +103,11 @@ struct Walk<'a> {
 
 /// Explains `outcome`.
 pub(crate) fn charges(schedule: &Schedule<'_>, survey: &Survey, outcome: &Outcome) -> Charges {
-    let mut walk = Walk {
-        schedule,
-        survey,
-        outcome,
-        charges: Charges::default(),
-    };
+    let mut walk = Walk { schedule, survey, outcome, charges: Charges::default() };
     let mut rank = outcome.slowest;
-    if let Some(gpu) = schedule
-        .wires
-        .site
-        .machine
-        .gpu
-        .as_ref()
-        .filter(|_| outcome.in_background)
-    {
+    if let Some(gpu) = schedule.wires.site.machine.gpu.as_ref().filter(|_| outcome.in_background) {
         // The halo's kernel is launched first, then the interior's.
-        let (launches, wait) = (
-            2.0 * gpu.launch_time.value.0,
-            gpu.synchronisation_time.value.0,
-        );
+        let (launches, wait) = (2.0 * gpu.launch_time.value.0, gpu.synchronisation_time.value.0);
         walk.charge(Cost::Launch, launches);
         walk.charge(Cost::Synchronisation, wait);
         walk.charge(Cost::Kernel, outcome.seconds - launches - wait);
@@ -136,9 +116,7 @@ pub(crate) fn charges(schedule: &Schedule<'_>, survey: &Survey, outcome: &Outcom
     for index in (0..schedule.stretches.len()).rev() {
         schedule
             .work
-            .run(&schedule.stretches[index], rank, |cost, seconds| {
-                walk.charge(cost, seconds)
-            });
+            .run(&schedule.stretches[index], rank, |cost, seconds| walk.charge(cost, seconds));
         if let Some(exchange) = index.checked_sub(1) {
             rank = walk.cross(exchange, rank);
         }
@@ -162,19 +140,12 @@ impl Walk<'_> {
 
     /// The messages of `from` with their links, up to the one for `until`.
     fn posts(&self, exchange: usize, from: Rank, until: Option<Rank>) -> Vec<(Post, Vec<u32>)> {
-        let (pattern, entry) = (
-            self.schedule.exchanges[exchange],
-            self.entry(exchange, from),
-        );
+        let (pattern, entry) = (self.schedule.exchanges[exchange], self.entry(exchange, from));
         let mut posts = Vec::new();
-        self.schedule
-            .wires
-            .for_each_post(pattern, from, entry, &mut Vec::new(), |post, links| {
-                posts.push((post, links.to_vec()));
-            });
-        let last = posts
-            .iter()
-            .position(|(post, _)| Some(post.transit.to) == until);
+        self.schedule.wires.for_each_post(pattern, from, entry, &mut Vec::new(), |post, links| {
+            posts.push((post, links.to_vec()));
+        });
+        let last = posts.iter().position(|(post, _)| Some(post.transit.to) == until);
         posts.truncate(last.map_or(usize::MAX, |last| last + 1));
         posts
     }
@@ -184,10 +155,7 @@ impl Walk<'_> {
             self.charge(Cost::Call(index), price.seconds());
         }
         for locality in posts.iter().map(|(post, _)| post.transit.locality) {
-            self.charge(
-                Cost::Send(locality),
-                self.schedule.wires.tariff(locality).send,
-            );
+            self.charge(Cost::Send(locality), self.schedule.wires.tariff(locality).send);
         }
     }
 
@@ -196,25 +164,17 @@ impl Walk<'_> {
         let wires = &self.schedule.wires;
         let Exit { time, wait } = self.outcome.exits[exchange][rank.index()];
         let message = wait.message(rank);
-        let posts = self.posts(
-            exchange,
-            message.map_or(rank, |(from, _)| from),
-            message.map(|(_, to)| to),
-        );
+        let posts =
+            self.posts(exchange, message.map_or(rank, |(from, _)| from), message.map(|(_, to)| to));
         let Some((post, links)) = posts.last().filter(|_| message.is_some()) else {
             self.charge_sends(&posts);
-            let (pattern, entry) = (
-                self.schedule.exchanges[exchange],
-                self.entry(exchange, rank),
-            );
+            let (pattern, entry) = (self.schedule.exchanges[exchange], self.entry(exchange, rank));
             let sent = wires.for_each_post(pattern, rank, entry, &mut Vec::new(), |_, _| {});
             let matching = wires.matching(pattern.receives(rank));
             self.charge(Cost::Matching, matching);
             // A rank is taken to hear from the localities that it sends to, as in any gather-scatter.
-            let mut localities: Vec<_> = posts
-                .iter()
-                .map(|(post, _)| post.transit.locality)
-                .collect();
+            let mut localities: Vec<_> =
+                posts.iter().map(|(post, _)| post.transit.locality).collect();
             localities.extend(localities.is_empty().then_some(Locality::Network));
             let price = |&locality: &Locality| wires.tariff(locality).receive;
             let scale =
@@ -235,11 +195,7 @@ impl Walk<'_> {
             (true, false) => 1.0 + tariff.handshake_flights,
             (true, true) => 2.0,
         };
-        let receive = if rank == transit.to {
-            tariff.receive
-        } else {
-            0.0
-        };
+        let receive = if rank == transit.to { tariff.receive } else { 0.0 };
         self.charge(Cost::Receive(transit.locality), receive);
         self.charge(Cost::Latency(transit.locality), flights * tariff.latency);
         self.charge(Cost::Hops, flights * (latency - tariff.latency));
@@ -258,22 +214,13 @@ impl Walk<'_> {
             Resource::Fabric(Tier::Nic) if pressure.per_message_share > 0.5 => Cost::MessageRate,
             _ => Cost::Transfer(resource),
         };
-        let on_path = links
-            .iter()
-            .map(|&link| self.schedule.wires.describe(link).0);
+        let on_path = links.iter().map(|&link| self.schedule.wires.describe(link).0);
         let limit =
             on_path.max_by(|one, other| pressure.busy[one].total_cmp(&pressure.busy[other]));
         if let Some(limit) = limit.filter(|_| seconds > 0.0) {
-            let contenders = pressure
-                .busy
-                .iter()
-                .map(|(&resource, &busy)| (cost(resource), busy))
-                .collect();
-            self.charges.transfers.push(Transfer {
-                seconds,
-                limit: cost(limit),
-                contenders,
-            });
+            let contenders =
+                pressure.busy.iter().map(|(&resource, &busy)| (cost(resource), busy)).collect();
+            self.charges.transfers.push(Transfer { seconds, limit: cost(limit), contenders });
         }
     }
 }

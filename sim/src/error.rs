@@ -18,20 +18,11 @@ pub enum SimError {
         "{ranks} ranks need {nodes} nodes, but {machine} has only {available}; \
          use fewer, or a larger machine"
     )]
-    TooManyNodes {
-        ranks: u32,
-        nodes: u32,
-        machine: String,
-        available: u32,
-    },
+    TooManyNodes { ranks: u32, nodes: u32, machine: String, available: u32 },
     #[error(
         "{ranks_per_node} ranks per node are more than the {cores} cores of a node of {machine}"
     )]
-    TooManyRanksPerNode {
-        ranks_per_node: u32,
-        machine: String,
-        cores: u32,
-    },
+    TooManyRanksPerNode { ranks_per_node: u32, machine: String, cores: u32 },
     #[error("{buffers} buffers need GPUs, and {machine} has none; use host buffers")]
     NoGpu { buffers: Buffers, machine: String },
     #[error(

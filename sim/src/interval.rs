@@ -43,32 +43,18 @@ pub(crate) fn draws(
     charges: &Charges,
     rests_on: impl Fn(Cost) -> Vec<Entry>,
 ) -> Vec<f64> {
-    let contenders = charges
-        .transfers
-        .iter()
-        .flat_map(|transfer| &transfer.contenders);
+    let contenders = charges.transfers.iter().flat_map(|transfer| &transfer.contenders);
     let mut by_cost = BTreeMap::new();
     for &cost in charges.fixed.keys().chain(contenders.map(|(cost, _)| cost)) {
-        by_cost
-            .entry(cost)
-            .or_insert_with(|| factors(&rests_on(cost)));
+        by_cost.entry(cost).or_insert_with(|| factors(&rests_on(cost)));
     }
     let mut draws = vec![seconds; DRAWS];
     let mut reprice = |time: f64, factors: &[f64]| {
-        draws
-            .iter_mut()
-            .zip(factors)
-            .for_each(|(draw, factor)| *draw += time * (factor - 1.0));
+        draws.iter_mut().zip(factors).for_each(|(draw, factor)| *draw += time * (factor - 1.0));
     };
-    charges
-        .fixed
-        .iter()
-        .for_each(|(cost, &time)| reprice(time, &by_cost[cost]));
+    charges.fixed.iter().for_each(|(cost, &time)| reprice(time, &by_cost[cost]));
     for transfer in &charges.transfers {
-        let bound = transfer
-            .contenders
-            .iter()
-            .fold(0.0, |bound, (_, busy)| later(bound, *busy));
+        let bound = transfer.contenders.iter().fold(0.0, |bound, (_, busy)| later(bound, *busy));
         let mut factors = vec![0.0; DRAWS];
         for (cost, busy) in &transfer.contenders {
             for (most, factor) in factors.iter_mut().zip(&by_cost[cost]) {
@@ -84,8 +70,5 @@ pub(crate) fn draws(
 pub(crate) fn interval(seconds: f64, draws: &[f64]) -> (f64, f64) {
     let mut sorted = draws.to_vec();
     sorted.sort_unstable_by(f64::total_cmp);
-    (
-        sorted[DRAWS / 10].min(seconds),
-        sorted[DRAWS - 1 - DRAWS / 10].max(seconds),
-    )
+    (sorted[DRAWS / 10].min(seconds), sorted[DRAWS - 1 - DRAWS / 10].max(seconds))
 }

@@ -50,9 +50,8 @@ impl GpuQueue {
         let (waited, parts) = (self.idle_at - *now, std::mem::take(self).parts);
         let total: f64 = parts.iter().sum();
         if waited > 0.0 && total > 0.0 {
-            for (cost, part) in [Cost::Kernel, Cost::CopyStart, Cost::CopyBytes]
-                .into_iter()
-                .zip(parts)
+            for (cost, part) in
+                [Cost::Kernel, Cost::CopyStart, Cost::CopyBytes].into_iter().zip(parts)
             {
                 spend(now, cost, waited * part / total);
             }
@@ -67,35 +66,21 @@ impl<'a> LocalWork<'a> {
         workload: &Workload,
         plan: &'a Plan,
     ) -> Self {
-        let data = (0..plan.ranks)
-            .map(|rank| RankData::of(workload, Rank(rank)))
-            .collect();
-        Self {
-            machine,
-            layout,
-            plan,
-            outline: workload.outline(),
-            data,
-        }
+        let data = (0..plan.ranks).map(|rank| RankData::of(workload, Rank(rank))).collect();
+        Self { machine, layout, plan, outline: workload.outline(), data }
     }
 
     /// The memory of the fullest node or GPU, whichever is the tighter.
     pub(crate) fn memory_use(&self) -> MemoryUse {
-        let (buffers, per_node) = (
-            self.plan.choices.buffers,
-            u64::from(self.layout.ranks_per_node()),
-        );
+        let (buffers, per_node) =
+            (self.plan.choices.buffers, u64::from(self.layout.ranks_per_node()));
         let fullest = |parts: u32, with_data: bool, with_messages: bool| {
             let mut used = vec![0u64; self.layout.nodes() as usize * parts as usize];
             for (rank, data) in (0..).map(Rank).zip(&self.data) {
                 let part = u64::from(self.layout.position(rank)) * u64::from(parts) / per_node;
                 let used =
                     &mut used[self.layout.node(rank).index() * parts as usize + part as usize];
-                let messages = if with_messages {
-                    self.plan.buffer_space(rank).0
-                } else {
-                    0
-                };
+                let messages = if with_messages { self.plan.buffer_space(rank).0 } else { 0 };
                 *used = used.saturating_add(messages + if with_data { data.resident.0 } else { 0 });
             }
             Bytes(used.into_iter().max().unwrap_or(0))
@@ -105,20 +90,14 @@ impl<'a> LocalWork<'a> {
             available: self.machine.node.memory.value,
             on_gpu: false,
         });
-        let on_gpu = self
-            .machine
-            .gpu
-            .as_ref()
-            .filter(|_| buffers.on_gpu())
-            .map(|gpu| MemoryUse {
-                needed: fullest(self.machine.node.gpus, true, buffers == Buffers::Device),
-                available: gpu.memory.value,
-                on_gpu: true,
-            });
+        let on_gpu = self.machine.gpu.as_ref().filter(|_| buffers.on_gpu()).map(|gpu| MemoryUse {
+            needed: fullest(self.machine.node.gpus, true, buffers == Buffers::Device),
+            available: gpu.memory.value,
+            on_gpu: true,
+        });
         let share = |memory: &MemoryUse| memory.needed.0 as f64 / memory.available.0 as f64;
         let both = on_node.into_iter().chain(on_gpu);
-        both.max_by(|one, other| share(one).total_cmp(&share(other)))
-            .unwrap_or_default()
+        both.max_by(|one, other| share(one).total_cmp(&share(other))).unwrap_or_default()
     }
 
     /// Runs `stretch` on `rank`, and charges its foreground time to its causes.
@@ -134,15 +113,10 @@ impl<'a> LocalWork<'a> {
             |pass: &Pass| pass.memory_traffic(self.plan, self.outline, rank, data).0 as f64;
         // The ranks of a node, or of a GPU, work at about the same time and so share its memory.
         let neighbours = self.layout.ranks_on(self.layout.node(rank)).len() as u32;
-        let (core, share) = (
-            node.core_memory_rate.value.0,
-            node.memory_rate.value.0 / f64::from(neighbours),
-        );
-        let (host_cost, host_rate) = if core <= share {
-            (Cost::CorePass, core)
-        } else {
-            (Cost::NodePass, share)
-        };
+        let (core, share) =
+            (node.core_memory_rate.value.0, node.memory_rate.value.0 / f64::from(neighbours));
+        let (host_cost, host_rate) =
+            if core <= share { (Cost::CorePass, core) } else { (Cost::NodePass, share) };
         let (mut now, mut background, mut queue) = (0.0, 0.0, GpuQueue::default());
         let mut spend = |now: &mut f64, cost, seconds| {
             *now += seconds;
@@ -156,23 +130,15 @@ impl<'a> LocalWork<'a> {
             let Some(gpu) = &self.machine.gpu else {
                 continue;
             };
-            let sharers = f64::from(
-                self.layout
-                    .ranks_per_node()
-                    .div_ceil(node.gpus)
-                    .min(neighbours),
-            );
+            let sharers =
+                f64::from(self.layout.ranks_per_node().div_ceil(node.gpus).min(neighbours));
             let (launch, synchronisation) =
                 (gpu.launch_time.value.0, gpu.synchronisation_time.value.0);
             let kernel = |passes: &[Pass]| {
                 passes.iter().map(traffic).sum::<f64>() * sharers / gpu.memory_rate.value.0
             };
             let copy = |bytes: Bytes| {
-                [
-                    0.0,
-                    gpu.copy_time.value.0,
-                    (bytes / gpu.host_link_rate.value).0 * sharers,
-                ]
+                [0.0, gpu.copy_time.value.0, (bytes / gpu.host_link_rate.value).0 * sharers]
             };
             let added = match local {
                 Local::Kernel(passes) => {
@@ -196,9 +162,6 @@ impl<'a> LocalWork<'a> {
         }
         // An exchange on the stream itself needs no synchronisation, but still follows what is queued.
         queue.drain(&mut now, &mut spend);
-        Elapsed {
-            foreground: now,
-            background,
-        }
+        Elapsed { foreground: now, background }
     }
 }

@@ -33,11 +33,7 @@ pub fn place(
         let plan = Plan::new(workload, choices, layout)?;
         Ok(predict(site, layout, workload, &plan, Engine::Fast)?.seconds)
     };
-    Ok(if seconds(&layout)? < seconds(block)? {
-        layout
-    } else {
-        block.clone()
-    })
+    Ok(if seconds(&layout)? < seconds(block)? { layout } else { block.clone() })
 }
 
 /// As [`place`], but `Best` gives bricks whether or not they gain.
@@ -55,16 +51,8 @@ pub fn arrange(
             slots.sort_unstable_by_key(|slot| (slot % per_node, slot / per_node))
         }
         (Placement::Random, _) => slots.shuffle(&mut ChaCha8Rng::seed_from_u64(seed)),
-        (
-            Placement::Best,
-            Workload::GatherScatter {
-                on_box: Some(mesh), ..
-            },
-        ) => {
-            for (rank, &slot) in brick_order(mesh, block, site)
-                .into_iter()
-                .zip(block.slots())
-            {
+        (Placement::Best, Workload::GatherScatter { on_box: Some(mesh), .. }) => {
+            for (rank, &slot) in brick_order(mesh, block, site).into_iter().zip(block.slots()) {
                 slots[rank as usize] = slot;
             }
         }
@@ -79,65 +67,42 @@ fn brick_order(mesh: &BoxMesh, block: &Layout, site: &Site<'_>) -> Vec<u32> {
     let machine = site.machine;
     let (grid, per_node) = (mesh.grid(), block.ranks_per_node());
     // A cut across an axis costs a rank's face, which is the smaller the longer the rank is along it.
-    let lengths = mesh
-        .axes()
-        .map(|axis| axis.points() as f64 / f64::from(axis.ranks));
+    let lengths = mesh.axes().map(|axis| axis.points() as f64 / f64::from(axis.ranks));
     let scaled = |brick: Grid| [0, 1, 2].map(|axis| lengths[axis] * f64::from(brick[axis]));
     let inside =
         [machine.node.caches, machine.node.sockets].map(|parts| per_node.div_ceil(parts) as usize);
-    let above: Vec<usize> = site
-        .network
-        .group_sizes()
-        .iter()
-        .map(|&nodes| nodes as usize)
-        .collect();
+    let above: Vec<usize> =
+        site.network.group_sizes().iter().map(|&nodes| nodes as usize).collect();
     let rank = |[x, y, z]: Grid| (z * grid[1] + y) * grid[0] + x;
 
     let full = (0..block.nodes()).all(|node| block.ranks_on(Node(node)).len() == per_node as usize);
     let tiles = |brick: &Grid| full && (0..3).all(|axis| grid[axis].is_multiple_of(brick[axis]));
     let surface = |brick: &Grid| {
         let is_cut = |axis: &usize| brick[*axis] < grid[*axis];
-        (0..3)
-            .filter(is_cut)
-            .map(|axis| scaled(*brick)[axis].recip())
-            .sum::<f64>()
+        (0..3).filter(is_cut).map(|axis| scaled(*brick)[axis].recip()).sum::<f64>()
     };
-    let brick = grids(per_node)
-        .filter(tiles)
-        .min_by(|one, other| surface(one).total_cmp(&surface(other)));
+    let brick =
+        grids(per_node).filter(tiles).min_by(|one, other| surface(one).total_cmp(&surface(other)));
     // A thin brick, such as 13x1x1, has more surface than the ragged parts of a bisection.
     let cube = 3.0 / (lengths.iter().product::<f64>() * f64::from(per_node)).cbrt();
     let Some(brick) = brick.filter(|brick| surface(brick) < 1.3 * cube) else {
         let per_node = per_node as usize;
-        let units = inside
-            .into_iter()
-            .chain([per_node])
-            .chain(above.iter().map(|nodes| nodes * per_node));
-        return bisected(grid, lengths, &units.collect::<Vec<_>>())
-            .into_iter()
-            .map(rank)
-            .collect();
+        let units =
+            inside.into_iter().chain([per_node]).chain(above.iter().map(|nodes| nodes * per_node));
+        return bisected(grid, lengths, &units.collect::<Vec<_>>()).into_iter().map(rank).collect();
     };
     let within = bisected(brick, lengths, &inside);
-    let nodes = bisected(
-        [0, 1, 2].map(|axis| grid[axis] / brick[axis]),
-        scaled(brick),
-        &above,
-    );
+    let nodes = bisected([0, 1, 2].map(|axis| grid[axis] / brick[axis]), scaled(brick), &above);
     let cell =
         |node: Grid, at: &Grid| rank([0, 1, 2].map(|axis| node[axis] * brick[axis] + at[axis]));
-    nodes
-        .into_iter()
-        .flat_map(|node| within.iter().map(move |at| cell(node, at)))
-        .collect()
+    nodes.into_iter().flat_map(|node| within.iter().map(move |at| cell(node, at))).collect()
 }
 
 /// The cells of `grid`, which have sides of `lengths`, in an order whose runs of each of `units` are compact.
 fn bisected(grid: Grid, lengths: [f64; 3], units: &[usize]) -> Vec<Grid> {
     let [x, y, z] = grid;
-    let mut cells: Vec<Grid> = (0..x * y * z)
-        .map(|cell| [cell % x, cell / x % y, cell / x / y])
-        .collect();
+    let mut cells: Vec<Grid> =
+        (0..x * y * z).map(|cell| [cell % x, cell / x % y, cell / x / y]).collect();
     bisect(&mut cells, lengths, units);
     cells
 }
@@ -156,11 +121,7 @@ fn bisect(cells: &mut [Grid], lengths: [f64; 3], units: &[usize]) {
     });
     let mut axes = [2, 1, 0];
     axes.sort_by(|&one, &other| extents[other].total_cmp(&extents[one]));
-    let unit = units
-        .iter()
-        .copied()
-        .rfind(|&unit| unit < cells.len())
-        .unwrap_or(1);
+    let unit = units.iter().copied().rfind(|&unit| unit < cells.len()).unwrap_or(1);
     let cut = cells.len().div_ceil(unit) / 2 * unit;
     cells.select_nth_unstable_by_key(cut, |cell| axes.map(|axis| cell[axis]));
     let (lower, upper) = cells.split_at_mut(cut);

@@ -88,22 +88,14 @@ impl MemoryUse {
 impl fmt::Display for MemoryUse {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         let place = if self.on_gpu { "GPU" } else { "node" };
-        write!(
-            formatter,
-            "it needs {} on a {place} that has {}",
-            self.needed, self.available
-        )
+        write!(formatter, "it needs {} on a {place} that has {}", self.needed, self.available)
     }
 }
 
 impl Prediction {
     /// The share of plausible machines on which this is faster than `other`.
     pub fn chance_to_beat(&self, other: &Self) -> f64 {
-        let wins = self
-            .draws
-            .iter()
-            .zip(&other.draws)
-            .filter(|(own, other)| own < other);
+        let wins = self.draws.iter().zip(&other.draws).filter(|(own, other)| own < other);
         wins.count() as f64 / self.draws.len() as f64
     }
 }
@@ -145,20 +137,13 @@ impl<'a> Simulation<'a> {
     ) -> Result<Self, SimError> {
         let (machine, buffers) = (site.machine, plan.choices.buffers);
         if buffers.on_gpu() && machine.gpu.is_none() {
-            return Err(SimError::NoGpu {
-                buffers,
-                machine: machine.name.clone(),
-            });
+            return Err(SimError::NoGpu { buffers, machine: machine.name.clone() });
         }
         let work = LocalWork::new(machine, layout, workload, plan);
         let memory = work.memory_use();
         let wires = Wires::new(site, layout, plan.choices)?;
         let schedule = Schedule::new(wires, work, &plan.stages);
-        Ok(Self {
-            plan,
-            schedule,
-            memory,
-        })
+        Ok(Self { plan, schedule, memory })
     }
 
     pub(crate) fn messages(&self) -> u64 {
@@ -168,11 +153,7 @@ impl<'a> Simulation<'a> {
     /// A time that the operation cannot beat: the local work of rank 0.
     pub(crate) fn lower_bound(&self) -> Seconds {
         let stretches = 0..self.schedule.stretches.len();
-        Seconds(
-            stretches
-                .map(|stretch| self.schedule.elapsed(stretch, Rank(0)).foreground)
-                .sum(),
-        )
+        Seconds(stretches.map(|stretch| self.schedule.elapsed(stretch, Rank(0)).foreground).sum())
     }
 
     pub(crate) fn run(&self, engine: Engine) -> Result<Prediction, SimError> {
@@ -199,19 +180,15 @@ impl<'a> Simulation<'a> {
         let draws = interval::draws(outcome.seconds, &charges, rests_on);
         let (low, high) = interval::interval(outcome.seconds, &draws);
 
-        let transfers = charges
-            .transfers
-            .iter()
-            .map(|transfer| (transfer.limit, transfer.seconds));
+        let transfers = charges.transfers.iter().map(|transfer| (transfer.limit, transfer.seconds));
         let mut costs: Vec<_> = charges.fixed.clone().into_iter().chain(transfers).collect();
         // The path is recorded in single precision.
         let scale = outcome.seconds / costs.iter().map(|(_, seconds)| seconds).sum::<f64>();
         costs.iter_mut().for_each(|(_, seconds)| *seconds *= scale);
         let breakdown = largest_first(costs.iter().map(|&(cost, seconds)| (cost.cause(), seconds)));
         let assumed = costs.iter().flat_map(|&(cost, seconds)| {
-            let values = rests_on(cost)
-                .into_iter()
-                .filter(|value| value.basis == Some(Basis::Assumed));
+            let values =
+                rests_on(cost).into_iter().filter(|value| value.basis == Some(Basis::Assumed));
             values.map(move |value| (value.key, seconds))
         });
         let volume = self.plan.volume();
@@ -226,10 +203,7 @@ impl<'a> Simulation<'a> {
             slowest_rank: outcome.slowest,
             breakdown,
             busiest_links: largest_first(
-                survey
-                    .exchanges
-                    .iter()
-                    .flat_map(|pressure| pressure.busy.clone()),
+                survey.exchanges.iter().flat_map(|pressure| pressure.busy.clone()),
             ),
             assumed: largest_first(assumed),
             memory: self.memory,
@@ -241,10 +215,8 @@ impl<'a> Simulation<'a> {
 fn largest_first<T: Ord>(times: impl Iterator<Item = (T, f64)>) -> Vec<Part<T>> {
     let mut sums = BTreeMap::new();
     times.for_each(|(name, seconds)| *sums.entry(name).or_default() += Seconds(seconds));
-    let mut parts: Vec<_> = sums
-        .into_iter()
-        .map(|(name, seconds)| Part { name, seconds })
-        .collect();
+    let mut parts: Vec<_> =
+        sums.into_iter().map(|(name, seconds)| Part { name, seconds }).collect();
     parts.sort_by(|one, other| other.seconds.0.total_cmp(&one.seconds.0));
     parts
 }

@@ -39,9 +39,9 @@ impl Paths for JobPaths<'_> {
 
     #[inline]
     fn route(&self, Tag { transit, .. }: &Tag, mut visit: impl FnMut(u32)) {
-        self.schedule.wires.route(transit.from, transit.to, |link| {
-            visit(self.survey.numbers[link as usize])
-        });
+        self.schedule
+            .wires
+            .route(transit.from, transit.to, |link| visit(self.survey.numbers[link as usize]));
     }
 }
 
@@ -115,11 +115,7 @@ pub(crate) fn simulate(
         progress.settle();
     }
     let mut ended = Vec::new();
-    while let Some(lowest) = progress
-        .exchanges
-        .iter()
-        .find(|exchange| exchange.remaining > 0)
-    {
+    while let Some(lowest) = progress.exchanges.iter().find(|exchange| exchange.remaining > 0) {
         let busy = progress.solver.advance(lowest.slice, &mut ended);
         assert!(busy, "every receive of a plan has its send");
         for (tag, end) in ended.drain(..) {
@@ -175,15 +171,8 @@ impl<S: Solver<Tag>> Progress<'_, S> {
         let mut open = receives as i32;
         let mut route = std::mem::take(&mut self.route);
         let sent = wires.for_each_post(pattern, rank, entry, &mut route, |post, _| {
-            let tag = Tag {
-                transit: post.transit,
-                exchange: index as u32,
-            };
-            let flow = Flow {
-                start: post.sent,
-                bytes: post.weight,
-                tag,
-            };
+            let tag = Tag { transit: post.transit, exchange: index as u32 };
+            let flow = Flow { start: post.sent, bytes: post.weight, tag };
             if !post.transit.rendezvous {
                 return self.launch(flow, 0.0);
             }
@@ -217,10 +206,7 @@ impl<S: Solver<Tag>> Progress<'_, S> {
 
     #[inline]
     fn launch(&mut self, flow: Flow<Tag>, posted: f64) {
-        let start = self
-            .schedule
-            .wires
-            .start(&flow.tag.transit, flow.start, posted);
+        let start = self.schedule.wires.start(&flow.tag.transit, flow.start, posted);
         if flow.bytes > 0.0 {
             self.solver.add(Flow { start, ..flow });
         } else {
@@ -267,17 +253,9 @@ impl<S: Solver<Tag>> Progress<'_, S> {
             return;
         }
         let time = later(party.own, party.waited_until);
-        let wait = if party.waited_until > party.own {
-            party.waited_for
-        } else {
-            Wait::NOTHING
-        };
-        self.outcome.exits[index][rank.index()] = Exit {
-            time: time as f32,
-            wait,
-        };
-        self.entering
-            .push((index + 1, rank, time + exchange.work_after[rank.index()]));
+        let wait = if party.waited_until > party.own { party.waited_for } else { Wait::NOTHING };
+        self.outcome.exits[index][rank.index()] = Exit { time: time as f32, wait };
+        self.entering.push((index + 1, rank, time + exchange.work_after[rank.index()]));
         exchange.remaining -= 1;
         if exchange.remaining == 0 {
             (exchange.parties, exchange.work_after) = (Vec::new(), Vec::new());

@@ -22,12 +22,7 @@ pub(crate) struct Schedule<'a> {
 
 impl<'a> Schedule<'a> {
     pub(crate) fn new(wires: Wires<'a>, work: LocalWork<'a>, stages: &'a [Stage]) -> Self {
-        let mut schedule = Self {
-            wires,
-            work,
-            exchanges: Vec::new(),
-            stretches: Vec::new(),
-        };
+        let mut schedule = Self { wires, work, exchanges: Vec::new(), stretches: Vec::new() };
         let mut stretch = Vec::new();
         schedule.append(stages, &mut stretch);
         schedule.stretches.push(stretch);
@@ -53,16 +48,11 @@ impl<'a> Schedule<'a> {
 
     /// The messages that the engines simulate, those inside library calls included.
     pub(crate) fn messages(&self) -> u64 {
-        self.exchanges
-            .iter()
-            .map(|pattern| pattern.messages(self.wires.ranks()))
-            .sum()
+        self.exchanges.iter().map(|pattern| pattern.messages(self.wires.ranks())).sum()
     }
 
     pub(crate) fn has_background_work(&self) -> bool {
-        self.stretches[0]
-            .iter()
-            .any(|local| matches!(local, Local::Background(_)))
+        self.stretches[0].iter().any(|local| matches!(local, Local::Background(_)))
     }
 
     #[inline]

@@ -27,20 +27,11 @@ impl<'a> Site<'a> {
         let (name, count) = (machine.name.clone(), layout.nodes());
         if layout.ranks_per_node() > machine.node.cores {
             let (ranks_per_node, cores) = (layout.ranks_per_node(), machine.node.cores);
-            return Err(SimError::TooManyRanksPerNode {
-                ranks_per_node,
-                machine: name,
-                cores,
-            });
+            return Err(SimError::TooManyRanksPerNode { ranks_per_node, machine: name, cores });
         }
         if count > machine.nodes {
             let (ranks, available) = (layout.ranks(), machine.nodes);
-            return Err(SimError::TooManyNodes {
-                ranks,
-                nodes: count,
-                machine: name,
-                available,
-            });
+            return Err(SimError::TooManyNodes { ranks, nodes: count, machine: name, available });
         }
         Ok(())
     }
@@ -66,10 +57,6 @@ impl<'a> Site<'a> {
                 drawn
             }
         };
-        Ok(Self {
-            machine,
-            network: machine.network()?,
-            nodes,
-        })
+        Ok(Self { machine, network: machine.network()?, nodes })
     }
 }

@@ -52,10 +52,7 @@ impl LinkSet {
     }
 
     fn include(&mut self, other: &Self) {
-        self.0
-            .iter_mut()
-            .zip(&other.0)
-            .for_each(|(word, other)| *word |= other);
+        self.0.iter_mut().zip(&other.0).for_each(|(word, other)| *word |= other);
     }
 
     fn iter(&self) -> impl Iterator<Item = usize> {
@@ -107,11 +104,8 @@ impl Loads {
                     return;
                 }
                 loads.network_weight += post.weight;
-                loads.padded_weight += if post.weight > post.payload.0 as i64 as f64 {
-                    post.weight
-                } else {
-                    0.0
-                };
+                loads.padded_weight +=
+                    if post.weight > post.payload.0 as i64 as f64 { post.weight } else { 0.0 };
                 if let Some(groups) = groups {
                     let [source, target] = [from, post.transit.to]
                         .map(|rank| groups.group_of(wires.machine_node(rank)));
@@ -126,10 +120,7 @@ impl Loads {
     }
 
     fn merge(mut self, other: Self) -> Self {
-        other
-            .used
-            .iter()
-            .for_each(|link| self.on_link[link] += other.on_link[link]);
+        other.used.iter().for_each(|link| self.on_link[link] += other.on_link[link]);
         self.used.include(&other.used);
         for (pair, load) in other.between_groups {
             *self.between_groups.entry(pair).or_default() += load;
@@ -206,26 +197,15 @@ impl Survey {
 
         // Transit traffic takes this much of every group's global links from the group's own.
         let slowdown = if direct > 0.0 { detoured / direct } else { 1.0 };
-        for busiest in exchanges
-            .iter_mut()
-            .filter_map(|pressure| pressure.busy.get_mut(&GLOBAL))
-        {
+        for busiest in exchanges.iter_mut().filter_map(|pressure| pressure.busy.get_mut(&GLOBAL)) {
             *busiest *= slowdown;
         }
         let (mut numbers, mut capacities) = (vec![0; wires.links()], Vec::new());
         for link in used.iter() {
             let (resource, capacity) = wires.describe(link as u32);
             numbers[link] = capacities.len() as u32;
-            capacities.push(if resource == GLOBAL {
-                capacity / slowdown
-            } else {
-                capacity
-            });
+            capacities.push(if resource == GLOBAL { capacity / slowdown } else { capacity });
         }
-        Self {
-            numbers,
-            capacities,
-            exchanges,
-        }
+        Self { numbers, capacities, exchanges }
     }
 }

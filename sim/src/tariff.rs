@@ -30,11 +30,7 @@ pub(crate) struct Price<'a> {
 
 impl<'a> Price<'a> {
     fn of(times: f64, value: &'a Value<Seconds>) -> Self {
-        Self {
-            times,
-            value,
-            ratio: None,
-        }
+        Self { times, value, ratio: None }
     }
 
     pub(crate) fn seconds(&self) -> f64 {
@@ -42,10 +38,7 @@ impl<'a> Price<'a> {
     }
 
     pub(crate) fn rests_on(&self) -> Vec<Entry> {
-        [self.value.entry()]
-            .into_iter()
-            .chain(self.ratio.map(Value::entry))
-            .collect()
+        [self.value.entry()].into_iter().chain(self.ratio.map(Value::entry)).collect()
     }
 }
 
@@ -60,17 +53,8 @@ pub(crate) struct Prices<'a> {
 
 impl<'a> Prices<'a> {
     pub(crate) fn new(machine: &'a Machine, choices: Choices, ranks: u32) -> Self {
-        let memory = if choices.buffers == Buffers::Device {
-            Memory::Device
-        } else {
-            Memory::Host
-        };
-        Self {
-            machine,
-            memory,
-            calls: choices.calls,
-            ranks,
-        }
+        let memory = if choices.buffers == Buffers::Device { Memory::Device } else { Memory::Host };
+        Self { machine, memory, calls: choices.calls, ranks }
     }
 
     /// What plain sends and receives cost.
@@ -90,10 +74,9 @@ impl<'a> Prices<'a> {
         let costs = &self.machine.calls;
         match self.calls {
             _ if self.in_shared_window(locality) => Price::of(1.0, &costs.flag_time),
-            Calls::Persistent => Price {
-                ratio: Some(&costs.persistent_ratio),
-                ..Price::of(1.0, plain)
-            },
+            Calls::Persistent => {
+                Price { ratio: Some(&costs.persistent_ratio), ..Price::of(1.0, plain) }
+            }
             // Beside the put, the receiver tells the sender that it may start and hears that it is done.
             Calls::Rma => Price::of(2.0, plain),
             Calls::Nccl => Price::of(1.0, &costs.nccl_message_time),
@@ -123,21 +106,14 @@ impl<'a> Prices<'a> {
             }
             Calls::Nccl => Price::of(1.0, &costs.nccl_group_time),
         };
-        let scanned = if self.calls == Calls::Alltoallv {
-            self.ranks
-        } else {
-            0
-        };
+        let scanned = if self.calls == Calls::Alltoallv { self.ranks } else { 0 };
         [fixed, Price::of(scanned.into(), &costs.scan_time)]
     }
 
     /// The time to pass over one posted receive. Puts and NCCL's channels need no matching.
     pub(crate) fn matching(self) -> Price<'a> {
         let matches = !matches!(self.calls, Calls::Rma | Calls::Nccl);
-        Price::of(
-            f64::from(u8::from(matches)),
-            &self.machine.host.matching_time,
-        )
+        Price::of(f64::from(u8::from(matches)), &self.machine.host.matching_time)
     }
 
     /// How much slower a rank copies at `locality` than within its socket. One link per rank carries
@@ -153,26 +129,17 @@ impl<'a> Prices<'a> {
         let (machine, plain) = (self.machine, self.plain(locality));
         let copies = match self.in_shared_window(locality) {
             true => [2, 1],
-            false => [
-                machine.host.eager_copies.value,
-                machine.host.rendezvous_copies.value,
-            ],
+            false => [machine.host.eager_copies.value, machine.host.rendezvous_copies.value],
         };
         // A NIC works on messages and on bytes at once, so the slower of the two counts.
         let message_bytes = machine.nic.message_time.value.0 * machine.nic.rate.value.0;
         let (weight, floor) = match (locality, self.memory) {
-            (Locality::Network, _) => (
-                [1.0; 2],
-                if message_bytes.is_finite() {
-                    message_bytes
-                } else {
-                    0.0
-                },
-            ),
-            (_, Memory::Host) => (
-                copies.map(|copies| f64::from(copies) * self.slowness(locality)),
-                0.0,
-            ),
+            (Locality::Network, _) => {
+                ([1.0; 2], if message_bytes.is_finite() { message_bytes } else { 0.0 })
+            }
+            (_, Memory::Host) => {
+                (copies.map(|copies| f64::from(copies) * self.slowness(locality)), 0.0)
+            }
             (_, Memory::Device) => ([1.0; 2], 0.0),
         };
         let (rendezvous_from, handshake_flights) = match self.calls {

@@ -50,71 +50,48 @@ pub(crate) fn explore(
     search: &Search,
     engine: Engine,
 ) -> Result<Vec<Verdict>, SimError> {
-    let trial = Trial {
-        site,
-        workload,
-        search,
-        engine,
-    };
+    let trial = Trial { site, workload, search, engine };
     let large = workload.ranks() >= LARGE_JOB;
-    let first_placements = search
-        .placements
-        .len()
-        .min(if large { 2 } else { usize::MAX });
+    let first_placements = search.placements.len().min(if large { 2 } else { usize::MAX });
     let mut first = Vec::new();
-    for (&algorithm, &calls) in search
-        .algorithms
-        .iter()
-        .flat_map(|algorithm| Some(algorithm).zip(search.calls.first()))
+    for (&algorithm, &calls) in
+        search.algorithms.iter().flat_map(|algorithm| Some(algorithm).zip(search.calls.first()))
     {
         for placement in 0..first_placements {
-            first.extend(search.buffers.iter().map(|&buffers| {
-                (
-                    Choices {
-                        algorithm,
-                        calls,
-                        buffers,
-                    },
-                    placement,
-                )
-            }));
+            first.extend(
+                search
+                    .buffers
+                    .iter()
+                    .map(|&buffers| (Choices { algorithm, calls, buffers }, placement)),
+            );
         }
     }
     // What the user fixed may rule out some of what they left open, which needs no comment.
     if first.iter().any(|(choices, _)| choices.check().is_ok()) {
         first.retain(|(choices, _)| choices.check().is_ok());
     }
-    let (library, routed): (Vec<_>, Vec<_>) = first
-        .into_iter()
-        .partition(|(choices, _)| choices.algorithm == Algorithm::Allreduce);
+    let (library, routed): (Vec<_>, Vec<_>) =
+        first.into_iter().partition(|(choices, _)| choices.algorithm == Algorithm::Allreduce);
     // The exact engine takes the default alone first, so that a job past its limit is refused at once.
     let (alone, together) = routed.split_at(routed.len().min(usize::from(engine == Engine::Exact)));
     let mut verdicts = [trial.run(alone, None)?, trial.run(together, None)?].concat();
     let time = |verdict: &Verdict| verdict.1.as_ref().ok().map(|prediction| prediction.seconds);
-    let hopeless = verdicts
-        .iter()
-        .find_map(time)
-        .filter(|_| large)
-        .map(|default| default * HOPELESS);
+    let hopeless =
+        verdicts.iter().find_map(time).filter(|_| large).map(|default| default * HOPELESS);
     verdicts.extend(trial.run(&library, hopeless)?);
 
     let tried = routed.iter().chain(&library).zip(&verdicts);
-    let mut ranked: Vec<_> = tried
-        .filter_map(|(&combination, verdict)| Some((time(verdict)?, combination)))
-        .collect();
+    let mut ranked: Vec<_> =
+        tried.filter_map(|(&combination, verdict)| Some((time(verdict)?, combination))).collect();
     ranked.sort_by(|one, other| one.0.0.total_cmp(&other.0.0));
-    let reach = ranked
-        .first()
-        .map_or(Seconds(0.0), |fastest| fastest.0 * OUT_OF_REACH);
+    let reach = ranked.first().map_or(Seconds(0.0), |fastest| fastest.0 * OUT_OF_REACH);
     let mut seen = HashSet::new();
     ranked.retain(|&(time, (choices, _))| {
         time <= reach && seen.insert((choices.algorithm, choices.buffers))
     });
     let mut second = Vec::new();
     for &(_, (choices, placement)) in ranked.iter().take(if large { 1 } else { usize::MAX }) {
-        let other_calls = search.calls[1..]
-            .iter()
-            .map(|&calls| Choices { calls, ..choices });
+        let other_calls = search.calls[1..].iter().map(|&calls| Choices { calls, ..choices });
         second.extend(
             other_calls
                 .filter(|choices| choices.check().is_ok())
@@ -163,13 +140,7 @@ impl Trial<'_> {
             self.each(family, |&(choices, placement)| {
                 let (name, layout) = &self.search.placements[placement];
                 let verdict = self.judge(choices, layout, hops.clone(), hopeless)?;
-                Ok(vec![(
-                    Way {
-                        choices,
-                        placement: name.clone(),
-                    },
-                    verdict,
-                )])
+                Ok(vec![(Way { choices, placement: name.clone() }, verdict)])
             })
         })
     }

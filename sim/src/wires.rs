@@ -84,40 +84,21 @@ impl<'a> Wires<'a> {
         let (sockets, gpus) = (u64::from(node.sockets), u64::from(node.gpus));
         let on_host = prices.memory == Memory::Host;
         let gpu = machine.gpu.as_ref().filter(|_| !on_host);
-        let (pair, port) = gpu.map_or((0.0, 0.0), |gpu| {
-            (gpu.peer_rate.value.0, gpu.total_peer_rate.value.0)
-        });
-        let (injection, copy) = (
-            rank_rate(Locality::Network),
-            rank_rate(Locality::SameSocket),
-        );
+        let (pair, port) =
+            gpu.map_or((0.0, 0.0), |gpu| (gpu.peer_rate.value.0, gpu.total_peer_rate.value.0));
+        let (injection, copy) = (rank_rate(Locality::Network), rank_rate(Locality::SameSocket));
         let node_copies = copy * f64::from(layout.ranks_per_node());
         // A copy reads and writes each byte.
         let memory_rate = node.memory_rate.value.0 / 2.0;
         let socket_rate = node.socket_link_rate.value.0 * prices.slowness(Locality::SameNode);
         let mut next = 0u64;
         let banks = [
-            (
-                Resource::RankInjection,
-                ranks,
-                injection,
-                injection < machine.nic.rate.value.0,
-            ),
+            (Resource::RankInjection, ranks, injection, injection < machine.nic.rate.value.0),
             (Resource::RankCopy, ranks, copy, true),
-            (
-                Resource::NodeMemory,
-                nodes,
-                memory_rate,
-                on_host && memory_rate < node_copies,
-            ),
+            (Resource::NodeMemory, nodes, memory_rate, on_host && memory_rate < node_copies),
             (Resource::SocketLink, nodes * sockets, socket_rate, on_host),
             (Resource::GpuLink, nodes * gpus * gpus, pair, gpu.is_some()),
-            (
-                Resource::GpuPort,
-                nodes * gpus * 2,
-                port,
-                port < pair * (gpus as f64 - 1.0),
-            ),
+            (Resource::GpuPort, nodes * gpus * 2, port, port < pair * (gpus as f64 - 1.0)),
         ]
         .map(|(resource, count, capacity, limits)| {
             let bank = Bank {
@@ -134,9 +115,8 @@ impl<'a> Wires<'a> {
         }
 
         let per_node = layout.ranks_per_node();
-        let positions: Vec<_> = (0..per_node)
-            .map(|position| node.position(position, per_node))
-            .collect();
+        let positions: Vec<_> =
+            (0..per_node).map(|position| node.position(position, per_node)).collect();
         let seat = |rank| {
             let (job_node, position) =
                 (layout.node(rank), positions[layout.position(rank) as usize]);
@@ -175,18 +155,12 @@ impl<'a> Wires<'a> {
 
     /// The kind and the capacity of `link`.
     pub(crate) fn describe(&self, link: u32) -> (Resource, f64) {
-        let bank = self
-            .banks
-            .iter()
-            .rfind(|bank| bank.limits && bank.first <= link);
+        let bank = self.banks.iter().rfind(|bank| bank.limits && bank.first <= link);
         match bank.filter(|_| link < self.first_fabric) {
             Some(bank) => (bank.resource, bank.capacity),
             None => {
                 let (network, link) = (&self.site.network, LinkId(link - self.first_fabric));
-                (
-                    Resource::Fabric(network.tier(link)),
-                    network.capacity(link).0,
-                )
+                (Resource::Fabric(network.tier(link)), network.capacity(link).0)
             }
         }
     }
@@ -219,16 +193,11 @@ impl<'a> Wires<'a> {
         let node = sender.job_node;
         if node != receiver.job_node {
             cross(injection, from.0);
-            let end = |seat: Seat| Endpoint {
-                node: seat.machine_node,
-                nic: seat.nic.into(),
-            };
+            let end = |seat: Seat| Endpoint { node: seat.machine_node, nic: seat.nic.into() };
             let mut visit = |link: LinkId| visit(self.first_fabric + link.0);
             return (
                 Locality::Network,
-                self.site
-                    .network
-                    .route(end(sender), end(receiver), &mut visit),
+                self.site.network.route(end(sender), end(receiver), &mut visit),
             );
         }
         cross(copy, to.0);
@@ -244,14 +213,7 @@ impl<'a> Wires<'a> {
             cross(socket, node * self.sockets + u32::from(sender.socket));
             return (Locality::SameNode, 0);
         }
-        (
-            if sender.cache == receiver.cache {
-                Locality::SameCache
-            } else {
-                Locality::SameSocket
-            },
-            0,
-        )
+        (if sender.cache == receiver.cache { Locality::SameCache } else { Locality::SameSocket }, 0)
     }
 
     /// Visits each message of `from`, which starts sending at `entry`, with its links. Returns when
@@ -273,28 +235,10 @@ impl<'a> Wires<'a> {
             let rendezvous = payload >= tariff.rendezvous_from;
             // Sizes are below 2^63, and the signed conversion is a single instruction.
             let weight = payload.0 as i64 as f64 * tariff.weight[usize::from(rendezvous)];
-            let weight = if links.is_empty() {
-                0.0
-            } else {
-                later(weight, tariff.floor)
-            };
+            let weight = if links.is_empty() { 0.0 } else { later(weight, tariff.floor) };
             sent += tariff.send;
-            let transit = Transit {
-                from,
-                to,
-                hops,
-                locality,
-                rendezvous,
-            };
-            visit(
-                Post {
-                    transit,
-                    payload,
-                    weight,
-                    sent,
-                },
-                links,
-            );
+            let transit = Transit { from, to, hops, locality, rendezvous };
+            visit(Post { transit, payload, weight, sent }, links);
         });
         sent
     }
@@ -312,10 +256,7 @@ impl<'a> Wires<'a> {
             return sent;
         }
         let latency = self.latency(transit);
-        later(
-            sent + self.tariff(transit.locality).handshake_flights * latency,
-            posted + latency,
-        )
+        later(sent + self.tariff(transit.locality).handshake_flights * latency, posted + latency)
     }
 
     /// When the receiver is done with a message whose data stopped flowing at `end`.

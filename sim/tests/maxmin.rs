@@ -34,19 +34,12 @@ impl Paths for Case {
 
 impl Case {
     fn last_finish(&self) -> f64 {
-        self.flows
-            .iter()
-            .map(|flow| flow.finish)
-            .fold(0.0, f64::max)
+        self.flows.iter().map(|flow| flow.finish).fold(0.0, f64::max)
     }
 
     fn solve(&self, mut solver: impl Solver<usize>) -> Vec<(usize, f64)> {
         for (tag, flow) in self.flows.iter().enumerate() {
-            solver.add(Flow {
-                start: flow.start,
-                bytes: flow.bytes,
-                tag,
-            });
+            solver.add(Flow { start: flow.start, bytes: flow.bytes, tag });
         }
         let mut ended = Vec::new();
         while solver.advance(self.last_finish() / 32.0, &mut ended) {}
@@ -70,11 +63,7 @@ fn the_exact_solver_meets_every_finish_time() {
     for case in cases() {
         for (flow, end) in case.solve(ExactSolver::new(&case)) {
             let error = (end / case.flows[flow].finish - 1.0).abs();
-            assert!(
-                error < 1e-9,
-                "flow {flow} of {} is off by {error:e}",
-                case.name
-            );
+            assert!(error < 1e-9, "flow {flow} of {} is off by {error:e}", case.name);
             worst = worst.max(error);
         }
     }
@@ -84,11 +73,8 @@ fn the_exact_solver_meets_every_finish_time() {
 #[test]
 fn the_sliced_solver_meets_the_last_finish_time() {
     for case in cases() {
-        let last = case
-            .solve(SlicedSolver::new(&case))
-            .iter()
-            .map(|ended| ended.1)
-            .fold(0.0, f64::max);
+        let last =
+            case.solve(SlicedSolver::new(&case)).iter().map(|ended| ended.1).fold(0.0, f64::max);
         let error = last / case.last_finish() - 1.0;
         assert!(error.abs() < 0.02, "{} is off by {error}", case.name);
     }

@@ -42,11 +42,8 @@ struct Job {
 
 impl Job {
     fn traffic(ranks: u32, listed: impl IntoIterator<Item = (u32, u32, u64)>) -> Self {
-        let message = |(from, to, bytes)| Message {
-            from: Rank(from),
-            to: Rank(to),
-            bytes: Bytes(bytes),
-        };
+        let message =
+            |(from, to, bytes)| Message { from: Rank(from), to: Rank(to), bytes: Bytes(bytes) };
         Self::of(Workload::traffic(ranks, listed.into_iter().map(message).collect()).unwrap())
     }
 
@@ -57,12 +54,7 @@ impl Job {
     }
 
     fn of(workload: Workload) -> Self {
-        Self {
-            machine: MACHINE.to_owned(),
-            workload,
-            per_node: 1,
-            choices: Choices::default(),
-        }
+        Self { machine: MACHINE.to_owned(), workload, per_node: 1, choices: Choices::default() }
     }
 
     fn with(mut self, calls: Calls, buffers: Buffers) -> Self {
@@ -98,15 +90,8 @@ impl Job {
 #[track_caller]
 fn assert_spent(prediction: &Prediction, expected: &[(Cause, f64)]) {
     for &(cause, microseconds) in expected {
-        let part = prediction
-            .breakdown
-            .iter()
-            .find(|part| part.name == cause)
-            .unwrap();
-        assert!(
-            (part.seconds.0 * 1e6 / microseconds - 1.0).abs() < 1e-3,
-            "{part:?}"
-        );
+        let part = prediction.breakdown.iter().find(|part| part.name == cause).unwrap();
+        assert!((part.seconds.0 * 1e6 / microseconds - 1.0).abs() < 1e-3, "{part:?}");
     }
 }
 
@@ -115,10 +100,7 @@ const NIC: Cause = Cause::Transfer(Resource::Fabric(Tier::Nic));
 #[test]
 fn an_eager_message_flies_once_and_a_rendezvous_three_times() {
     let eager = Job::traffic(2, [(0, 1, 10_000)]).takes(0.5 + 10.0 + 3.0 + 0.5);
-    assert_spent(
-        &eager,
-        &[(NIC, 10.0), (Cause::Latency, 3.0), (Cause::Overhead, 1.0)],
-    );
+    assert_spent(&eager, &[(NIC, 10.0), (Cause::Latency, 3.0), (Cause::Overhead, 1.0)]);
     assert_eq!((eager.bottleneck, eager.slowest_rank), (Some(NIC), Rank(1)));
     let rendezvous = Job::traffic(2, [(0, 1, 11_000)]).takes(0.5 + 11.0 + 9.0 + 0.5);
     assert_spent(&rendezvous, &[(NIC, 11.0), (Cause::Latency, 9.0)]);
@@ -133,31 +115,20 @@ fn senders_share_the_receivers_nic() {
 fn a_rank_pays_for_each_small_message_and_for_matching() {
     let mut job = Job::traffic(41, (1..41).map(|from| (from, 0, 8)));
     assert_eq!(job.takes(40.0 * 0.5).bottleneck, Some(Cause::Overhead));
-    job.machine = job
-        .machine
-        .replace(r#"matching_time = "0 s""#, r#"matching_time = "100 ns""#);
+    job.machine = job.machine.replace(r#"matching_time = "0 s""#, r#"matching_time = "100 ns""#);
     job.takes(40.0 * 0.5 + 40.0 * 39.0 / 4.0 * 0.1);
 }
 
 #[test]
 fn the_nics_message_rate_limits_many_ranks() {
-    let mut job = Job {
-        per_node: 8,
-        ..Job::traffic(16, (0..8).map(|from| (from, from + 8, 8)))
-    };
+    let mut job = Job { per_node: 8, ..Job::traffic(16, (0..8).map(|from| (from, from + 8, 8))) };
     job.machine = job.machine.replace("8 ns", "2 us");
-    assert_eq!(
-        job.takes(0.5 + 8.0 * 2.0 + 3.0 + 0.5).bottleneck,
-        Some(Cause::MessageRate)
-    );
+    assert_eq!(job.takes(0.5 + 8.0 * 2.0 + 3.0 + 0.5).bottleneck, Some(Cause::MessageRate));
 }
 
 #[test]
 fn within_a_node_an_eager_message_is_copied_twice() {
-    let job = |bytes| Job {
-        per_node: 2,
-        ..Job::traffic(2, [(0, 1, bytes)])
-    };
+    let job = |bytes| Job { per_node: 2, ..Job::traffic(2, [(0, 1, bytes)]) };
     job(8000).takes(2.0 * 4.0 + 1.0);
     job(20_000).takes(10.0 + 3.0);
     let in_window = |bytes| job(bytes).with(Calls::SharedMemory, Buffers::Host);
@@ -178,21 +149,13 @@ fn each_call_has_its_own_costs() {
 }
 
 /// The bytes of each pass of `Job::row(2)`: interior, gather or scatter, pack, and combine.
-const PASSES: [f64; 4] = [
-    125.0 * 16.0 + 73.0 * 4.0,
-    25.0 * 20.0,
-    25.0 * 16.0,
-    25.0 * 24.0,
-];
+const PASSES: [f64; 4] = [125.0 * 16.0 + 73.0 * 4.0, 25.0 * 20.0, 25.0 * 16.0, 25.0 * 24.0];
 
 #[test]
 fn a_gather_scatter_on_the_host_adds_its_passes() {
     let [interior, gather, pack, combine] = PASSES.map(|bytes| bytes / 1e4);
     let local = interior + gather + pack + combine + gather;
-    assert_spent(
-        &Job::row(2).takes(local + 0.5 + 0.2 + 3.0 + 0.5),
-        &[(Cause::HostMemory, local)],
-    );
+    assert_spent(&Job::row(2).takes(local + 0.5 + 0.2 + 3.0 + 0.5), &[(Cause::HostMemory, local)]);
 }
 
 #[test]
@@ -203,10 +166,7 @@ fn device_buffers_cost_three_launches_and_two_waits() {
     let prediction = Job::row(2)
         .with(Calls::SendRecv, Buffers::Device)
         .takes(before + 1.0 + 0.2 + 6.0 + 1.0 + after);
-    assert_spent(
-        &prediction,
-        &[(Cause::Launch, 12.0), (Cause::Synchronisation, 6.0)],
-    );
+    assert_spent(&prediction, &[(Cause::Launch, 12.0), (Cause::Synchronisation, 6.0)]);
 }
 
 #[test]
@@ -215,9 +175,7 @@ fn staged_buffers_copy_the_halo_each_way() {
     let (kernel, copy) = (gather / 1e5, 6.0 + 200.0 / 1e4);
     let (before, after) = (4.0 + kernel + copy + 3.0, copy + kernel + 3.0);
     let on_host = (pack + combine) / 1e4 + 0.5 + 0.2 + 3.0 + 0.5;
-    Job::row(2)
-        .with(Calls::SendRecv, Buffers::Staged)
-        .takes(before + on_host + after);
+    Job::row(2).with(Calls::SendRecv, Buffers::Staged).takes(before + on_host + after);
 }
 
 #[test]
@@ -226,10 +184,7 @@ fn a_long_interior_kernel_hides_the_exchange() {
     let job =
         Job::of(Workload::on_box(mesh, Bytes(8)).unwrap()).with(Calls::SendRecv, Buffers::Device);
     let kernel = (1e5 * (125.0 * 16.0 + 98.0 * 4.0) - 25.0 * 4.0) / 1e5;
-    assert_eq!(
-        job.takes(8.0 + kernel + 3.0).bottleneck,
-        Some(Cause::GpuMemory)
-    );
+    assert_eq!(job.takes(8.0 + kernel + 3.0).bottleneck, Some(Cause::GpuMemory));
 }
 
 #[test]
@@ -245,20 +200,18 @@ fn the_hops_of_a_crystal_router_follow_each_other() {
 fn a_short_allreduce_takes_a_round_for_each_doubling() {
     let mut job = Job::row(8);
     job.choices.algorithm = Algorithm::Allreduce;
-    job.machine = job.machine.replace("40 GB/s", "unlimited").replace(
-        r#"core_memory_rate = "10 GB/s""#,
-        r#"core_memory_rate = "unlimited""#,
-    );
+    job.machine = job
+        .machine
+        .replace("40 GB/s", "unlimited")
+        .replace(r#"core_memory_rate = "10 GB/s""#, r#"core_memory_rate = "unlimited""#);
     job.takes(3.0 * (0.5 + 7.0 * 0.2 + 3.0 + 0.5));
 }
 
 #[test]
 fn traffic_between_neighbouring_groups_detours_over_other_groups() {
     let on_dragonfly = |shift: fn(u32) -> u32| {
-        let mut job = Job::traffic(
-            64,
-            (0..64).map(|from| (from, (from + 8 * shift(from)) % 64, 10_000_000)),
-        );
+        let mut job =
+            Job::traffic(64, (0..64).map(|from| (from, (from + 8 * shift(from)) % 64, 10_000_000)));
         job.machine += "topology = 'dragonfly'\nnodes_per_group = 8\nswitches_per_group = 1\nglobal_links = 1\nlink_rate = '0.5 GB/s'";
         job.predict(Engine::Exact).seconds.0
     };
@@ -275,9 +228,7 @@ fn the_interval_is_that_of_the_value_that_limits() {
     let assumed = job.predict(Engine::Fast);
     assert!((assumed.high.0 / 2.0 - 1.0).abs() < 0.1 && (assumed.low.0 / 0.5 - 1.0).abs() < 0.1);
     assert_eq!(assumed.assumed[0].name, "nic.rate");
-    job.machine = job
-        .machine
-        .replace(r#"rate = "1 GB/s""#, r#"rate = { published = "1 GB/s" }"#);
+    job.machine = job.machine.replace(r#"rate = "1 GB/s""#, r#"rate = { published = "1 GB/s" }"#);
     let published = job.predict(Engine::Fast);
     assert!((published.high.0 / 1.1 - 1.0).abs() < 0.02);
     assert!(published.assumed.iter().all(|part| part.name != "nic.rate"));

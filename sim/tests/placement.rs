@@ -18,11 +18,9 @@ fn placed(
     seed: u64,
 ) -> (Workload, Layout) {
     let machine = Machine::load("generic").unwrap();
-    let workload = Workload::on_box(
-        BoxMesh::per_rank(&elements, ranks, [true; 3], 3).unwrap(),
-        Bytes(8),
-    )
-    .unwrap();
+    let workload =
+        Workload::on_box(BoxMesh::per_rank(&elements, ranks, [true; 3], 3).unwrap(), Bytes(8))
+            .unwrap();
     let block = Layout::block(ranks, per_node).unwrap();
     let site = Site::new(&machine, &block, Allocation::Contiguous, 0).unwrap();
     let layout = arrange(rule, &site, &block, &workload, seed).unwrap();
@@ -32,12 +30,8 @@ fn placed(
 /// The faces that ranks of different groups of `nodes` nodes share, counted from both sides.
 fn cut_faces((workload, layout): &(Workload, Layout), nodes: u32) -> usize {
     let plan = Plan::new(workload, Choices::default(), layout).unwrap();
-    let faces = plan.hops[0]
-        .messages()
-        .filter(|message| message.bytes >= Bytes(800));
-    faces
-        .filter(|face| layout.node(face.from).0 / nodes != layout.node(face.to).0 / nodes)
-        .count()
+    let faces = plan.hops[0].messages().filter(|message| message.bytes >= Bytes(800));
+    faces.filter(|face| layout.node(face.from).0 / nodes != layout.node(face.to).0 / nodes).count()
 }
 
 #[test]
@@ -64,10 +58,7 @@ fn nodes_that_no_brick_tiles_are_still_compact() {
 
 #[test]
 fn cyclic_deals_ranks_to_nodes_in_turn() {
-    assert_eq!(
-        placed(Placement::Cyclic, [3; 3], 7, 3, 0).1.slots(),
-        [0, 3, 6, 1, 4, 2, 5]
-    );
+    assert_eq!(placed(Placement::Cyclic, [3; 3], 7, 3, 0).1.slots(), [0, 3, 6, 1, 4, 2, 5]);
 }
 
 #[test]

@@ -42,22 +42,13 @@ fn pick<T: Copy>(random: &mut ChaCha8Rng, choices: &[T]) -> T {
 fn machine(random: &mut ChaCha8Rng, scale: u32) -> (String, Machine) {
     let kind = pick(random, &["bare", "bare", "cpu", "preset"]);
     if kind == "preset" {
-        let name = pick(
-            random,
-            &[
-                "polaris", "frontier", "aurora", "leonardo", "summit", "zaratan",
-            ],
-        );
+        let name =
+            pick(random, &["polaris", "frontier", "aurora", "leonardo", "summit", "zaratan"]);
         return (format!("preset {name}"), Machine::load(name).unwrap());
     }
-    let (fabric, routing) = (
-        pick(random, &FABRICS),
-        pick(random, &["static", "adaptive"]),
-    );
-    let mut text = format!(
-        "format = 1\nnodes = {}\n[node]\nsockets = 2\ncores = 16\n",
-        128 * scale
-    );
+    let (fabric, routing) = (pick(random, &FABRICS), pick(random, &["static", "adaptive"]));
+    let mut text =
+        format!("format = 1\nnodes = {}\n[node]\nsockets = 2\ncores = 16\n", 128 * scale);
     if kind == "bare" {
         text +=
             "memory_rate = '10 TB/s'\ncore_memory_rate = '1 TB/s'\n[host]\nmatching_time = '0 s'\n";
@@ -70,10 +61,7 @@ fn machine(random: &mut ChaCha8Rng, scale: u32) -> (String, Machine) {
     text += &format!("[fabric]\n{fabric}\nrouting = '{routing}'\nhop_latency = '{hop}'");
     let machine =
         Machine::from_toml(&text.replace("LAST", &(4 * scale).to_string()), "sweep").unwrap();
-    (
-        format!("{kind} {routing} {}", machine.fabric.topology.name()),
-        machine,
-    )
+    (format!("{kind} {routing} {}", machine.fabric.topology.name()), machine)
 }
 
 /// A box whose ranks have very different amounts of local work, and so start at different times.
@@ -85,10 +73,7 @@ impl Sharing for Staggered {
     }
     fn points(&self, rank: Rank) -> RankPoints {
         let points = self.0.points(rank);
-        RankPoints {
-            local: (points.halo as f64 * self.1[rank.index()]) as u64,
-            ..points
-        }
+        RankPoints { local: (points.halo as f64 * self.1[rank.index()]) as u64, ..points }
     }
     fn totals(&self) -> PointTotals {
         self.0.totals()
@@ -99,25 +84,10 @@ impl Sharing for Staggered {
 }
 
 fn workload(random: &mut ChaCha8Rng, ranks: u32) -> (&'static str, Workload) {
-    let kind = pick(
-        random,
-        &[
-            "box",
-            "staggered",
-            "jittered",
-            "log-normal",
-            "pareto",
-            "incast",
-        ],
-    );
+    let kind = pick(random, &["box", "staggered", "jittered", "log-normal", "pareto", "incast"]);
     let sides = [0; 3].map(|_| random.random_range(3..12));
-    let mesh = BoxMesh::per_rank(
-        &sides,
-        ranks,
-        [random.random(); 3],
-        pick(random, &[1, 3, 7, 11]),
-    )
-    .unwrap();
+    let mesh = BoxMesh::per_rank(&sides, ranks, [random.random(); 3], pick(random, &[1, 3, 7, 11]))
+        .unwrap();
     let (peers, scale) = (random.random_range(1..12), pick(random, &[300.0, 5e3, 1e5]));
     let message = |index| {
         let from = index % ranks;
@@ -133,11 +103,7 @@ fn workload(random: &mut ChaCha8Rng, ranks: u32) -> (&'static str, Workload) {
             "pareto" => random.sample(Pareto::new(1.0, 1.2).unwrap()),
             _ => random.sample(LogNormal::new(0.0, 1.5).unwrap()),
         };
-        Message {
-            from: Rank(from),
-            to: Rank(to),
-            bytes: Bytes((scale * size) as u64 + 1),
-        }
+        Message { from: Rank(from), to: Rank(to), bytes: Bytes((scale * size) as u64 + 1) }
     };
     let workload = match kind {
         "box" => Workload::on_box(mesh, Bytes(8)),
@@ -178,77 +144,33 @@ fn trial(seed: u64, scale: u32) -> Trial {
         .collect();
     let algorithm = pick(random, &allowed);
     let any_buffers = pick(random, &[Buffers::Host, Buffers::Staged, Buffers::Device]);
-    let buffers = if machine.gpu.is_some() {
-        any_buffers
-    } else {
-        Buffers::Host
-    };
-    let placement = pick(
-        random,
-        &[
-            Placement::Block,
-            Placement::Cyclic,
-            Placement::Random,
-            Placement::Best,
-        ],
-    );
+    let buffers = if machine.gpu.is_some() { any_buffers } else { Buffers::Host };
+    let placement =
+        pick(random, &[Placement::Block, Placement::Cyclic, Placement::Random, Placement::Best]);
     let allocation = pick(random, &[Allocation::Contiguous, Allocation::Scattered]);
 
-    let legal = |&calls: &Calls| {
-        Choices {
-            algorithm,
-            calls,
-            buffers,
-        }
-        .check()
-        .is_ok()
-    };
+    let legal = |&calls: &Calls| Choices { algorithm, calls, buffers }.check().is_ok();
     let calls = pick(
         random,
-        &[
-            Calls::SendRecv,
-            Calls::SendRecv,
-            Calls::Rma,
-            Calls::SharedMemory,
-            Calls::Nccl,
-        ],
+        &[Calls::SendRecv, Calls::SendRecv, Calls::Rma, Calls::SharedMemory, Calls::Nccl],
     );
     let calls = Some(calls).filter(legal).unwrap_or_default();
 
     let block = Layout::block(ranks, per_node).unwrap();
     let site = Site::new(&machine, &block, allocation, seed).unwrap();
     let layout = arrange(placement, &site, &block, &workload, seed).unwrap();
-    let plan = Plan::new(
-        &workload,
-        Choices {
-            algorithm,
-            calls,
-            buffers,
-        },
-        &layout,
-    )
-    .unwrap();
-    let [fast, exact] = [Engine::Fast, Engine::Exact].map(|engine| {
-        predict(&site, &layout, &workload, &plan, engine)
-            .unwrap()
-            .seconds
-    });
+    let plan = Plan::new(&workload, Choices { algorithm, calls, buffers }, &layout).unwrap();
+    let [fast, exact] = [Engine::Fast, Engine::Exact]
+        .map(|engine| predict(&site, &layout, &workload, &plan, engine).unwrap().seconds);
     let job = format!(
         "seed {seed}: {kind}, {algorithm}, {calls}, {buffers}, {placement}, {ranks} ranks at {per_node} on {machine_name}"
     );
-    Trial {
-        error: fast.0 / exact.0 - 1.0,
-        algorithm,
-        job,
-    }
+    Trial { error: fast.0 / exact.0 - 1.0, algorithm, job }
 }
 
 /// The median and the worst of errors that are sorted by size.
 fn median_and_worst(errors: &[f64]) -> (f64, f64) {
-    (
-        errors[errors.len() / 2].abs(),
-        errors[errors.len() - 1].abs(),
-    )
+    (errors[errors.len() / 2].abs(), errors[errors.len() - 1].abs())
 }
 
 #[test]
@@ -261,11 +183,8 @@ fn fast_is_within_2_percent_of_exact_at_the_median_and_5_at_worst() {
             .map(|seed: u64| (seed, scale.parse().unwrap()))
     });
     let jobs: Vec<(u64, u32)> = jobs.collect();
-    let mut trials: Vec<Trial> = jobs
-        .into_par_iter()
-        .with_max_len(1)
-        .map(|(seed, scale)| trial(seed, scale))
-        .collect();
+    let mut trials: Vec<Trial> =
+        jobs.into_par_iter().with_max_len(1).map(|(seed, scale)| trial(seed, scale)).collect();
     trials.sort_by(|one, other| one.error.abs().total_cmp(&other.error.abs()));
 
     let mut groups: BTreeMap<String, Vec<f64>> = BTreeMap::new();

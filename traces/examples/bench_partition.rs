@@ -45,10 +45,7 @@ struct Arguments {
 
 fn main() -> Result<()> {
     let arguments = Arguments::parse();
-    let small = Mesh {
-        partition_keys: None,
-        ..halocast_traces::mesh::read(&arguments.mesh)?
-    };
+    let small = Mesh { partition_keys: None, ..halocast_traces::mesh::read(&arguments.mesh)? };
     let elements =
         small.elements() as u64 * u64::from(arguments.refine).pow(small.dimension() as u32);
     let mut large = Cow::Borrowed(&small);
@@ -66,10 +63,7 @@ fn main() -> Result<()> {
             Measure::Scaling => scaling_error(&small, &large, ranks)?,
             Measure::ScalingSpeed => {
                 let (sharing, seconds) = timed(|| MeshSharing::scaled(&small, ranks, 7, elements));
-                format!(
-                    "{seconds:.3} s, {:?} words and messages",
-                    traffic(&sharing?)
-                )
+                format!("{seconds:.3} s, {:?} words and messages", traffic(&sharing?))
             }
         };
         println!("{name}, {elements} elements, {ranks} ranks: {report}");
@@ -90,14 +84,8 @@ fn shuffled(mesh: &Mesh) -> Mesh {
     elements[..mesh.fluid_elements].shuffle(&mut random);
     elements[mesh.fluid_elements..].shuffle(&mut random);
     let mut vertices = elements.concat();
-    vertices
-        .iter_mut()
-        .for_each(|vertex| *vertex = numbers[*vertex as usize]);
-    Mesh {
-        vertices,
-        partition_keys: None,
-        ..*mesh
-    }
+    vertices.iter_mut().for_each(|vertex| *vertex = numbers[*vertex as usize]);
+    Mesh { vertices, partition_keys: None, ..*mesh }
 }
 
 /// Words and messages of one pairwise exchange.
@@ -126,9 +114,7 @@ fn speed(mesh: &Mesh, ranks: u32) -> Result<String> {
 }
 
 fn by_metis(mesh: &Mesh, ranks: u32) -> Result<Partition> {
-    let starts: Vec<_> = (0..=mesh.vertices.len() as i32)
-        .step_by(mesh.corners)
-        .collect();
+    let starts: Vec<_> = (0..=mesh.vertices.len() as i32).step_by(mesh.corners).collect();
     let mut owners = vec![0; mesh.elements()];
     let faces = metis::mesh_to_dual(
         &starts,
@@ -136,10 +122,7 @@ fn by_metis(mesh: &Mesh, ranks: u32) -> Result<Partition> {
         mesh.corners as i32 / 2,
     )?;
     metis::Graph::new(1, ranks as i32, faces.xadj(), faces.adjncy())?.part_kway(&mut owners)?;
-    Ok(Partition::from_owners(
-        owners.iter().map(|&owner| Rank(owner as u32)).collect(),
-        ranks,
-    )?)
+    Ok(Partition::from_owners(owners.iter().map(|&owner| Rank(owner as u32)).collect(), ranks)?)
 }
 
 fn shared_points(mesh: &Mesh, parts: &Partition, order: u32) -> Result<f64> {
@@ -149,21 +132,14 @@ fn shared_points(mesh: &Mesh, parts: &Partition, order: u32) -> Result<f64> {
 fn against_metis(mesh: &Mesh, ranks: u32) -> Result<String> {
     let (ours, theirs) = (partition(mesh, ranks)?, by_metis(mesh, ranks)?);
     let sizes = theirs.sizes();
-    let (least, most) = (
-        sizes.iter().min().unwrap_or(&0),
-        sizes.iter().max().unwrap_or(&0),
-    );
+    let (least, most) = (sizes.iter().min().unwrap_or(&0), sizes.iter().max().unwrap_or(&0));
     let mut report = format!("METIS has {least} to {most} elements a rank");
     for order in [1, 7] {
         let shared = |parts| shared_points(mesh, parts, order);
         report += &format!(", order {order} {:.3}", shared(&ours)? / shared(&theirs)?);
     }
     // Block placement puts consecutive ranks on a node.
-    let nodes = ours
-        .owners()
-        .iter()
-        .map(|owner| Rank(owner.0 / RANKS_PER_NODE))
-        .collect();
+    let nodes = ours.owners().iter().map(|owner| Rank(owner.0 / RANKS_PER_NODE)).collect();
     let nodes = Partition::from_owners(nodes, ranks.div_ceil(RANKS_PER_NODE))?;
     if nodes.ranks() > 1 {
         report += &format!(
@@ -180,12 +156,7 @@ fn scaling_error(small: &Mesh, large: &Mesh, ranks: u32) -> Result<String> {
     let mut ratios = Vec::new();
     for order in [1, 3, 7] {
         let real = traffic(&MeshSharing::new(large, &parts, order)?);
-        let scaled = traffic(&MeshSharing::scaled(
-            small,
-            ranks,
-            order,
-            large.elements() as u64,
-        )?);
+        let scaled = traffic(&MeshSharing::scaled(small, ranks, order, large.elements() as u64)?);
         ratios.push([0, 1].map(|index| scaled[index] as f64 / real[index] as f64));
     }
     Ok(format!(

@@ -315,16 +315,11 @@ mod tests {
     fn each_rank_reads_its_own_part_and_a_cut_file_is_refused() {
         let directory = tempfile::tempdir().unwrap();
         let handoff = Handoff(directory.path());
-        handoff
-            .write_parts(3, |rank| vec![rank.0 + 7; 2 * rank.index()])
-            .unwrap();
+        handoff.write_parts(3, |rank| vec![rank.0 + 7; 2 * rank.index()]).unwrap();
         let parts = [0, 1, 2].map(|rank| handoff.read_part::<u32>(Rank(rank)).unwrap());
         assert_eq!(parts, [vec![], vec![8; 2], vec![9; 4]]);
 
-        let file = File::options()
-            .write(true)
-            .open(directory.path().join(PARTS))
-            .unwrap();
+        let file = File::options().write(true).open(directory.path().join(PARTS)).unwrap();
         file.set_len(file.metadata().unwrap().len() - 1).unwrap();
         assert!(handoff.read_part::<u32>(Rank(2)).is_err());
     }

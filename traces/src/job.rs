@@ -28,10 +28,7 @@ pub struct Job {
 /// The workloads.
 #[derive(Subcommand, Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
-#[command(
-    subcommand_value_name = "WORKLOAD",
-    subcommand_help_heading = "Workloads"
-)]
+#[command(subcommand_value_name = "WORKLOAD", subcommand_help_heading = "Workloads")]
 pub enum WorkloadOptions {
     /// A gather-scatter on a box or on a Nek5000 or nekRS mesh
     Gs(GatherScatterOptions),
@@ -64,13 +61,7 @@ pub struct GatherScatterOptions {
     #[arg(long, default_value_t = 1, value_parser = value_parser!(u32).range(1..=i64::from(MAX_FIELDS)))]
     pub fields: u32,
     /// The type of the values
-    #[arg(
-        long = "type",
-        value_name = "TYPE",
-        default_value_t,
-        value_enum,
-        ignore_case = true
-    )]
+    #[arg(long = "type", value_name = "TYPE", default_value_t, value_enum, ignore_case = true)]
     pub value_type: ValueType,
 }
 
@@ -145,9 +136,7 @@ impl FromStr for Sides {
         let side = |side: &str| side.trim().parse().ok().filter(|&side| side > 0);
         let sides: Option<Vec<u64>> = text.split(['x', 'X', '×', ',']).map(side).collect();
         let sides = sides.filter(|sides| matches!(sides.len(), 2 | 3));
-        sides
-            .map(Self)
-            .ok_or("write two or three whole numbers above zero, as in 8x8x8")
+        sides.map(Self).ok_or("write two or three whole numbers above zero, as in 8x8x8")
     }
 }
 

@@ -82,20 +82,13 @@ pub enum MatrixProblem {
 }
 
 fn unexpected(found: &[u8], expected: impl Into<String>) -> MatrixProblem {
-    MatrixProblem::Unexpected {
-        found: excerpt(found),
-        expected: expected.into(),
-    }
+    MatrixProblem::Unexpected { found: excerpt(found), expected: expected.into() }
 }
 
 /// Reads a coordinate or array matrix. `pattern_bytes` is the size of every message of a pattern
 /// matrix, and must be `None` for any other.
 pub fn read(path: &Path, pattern_bytes: Option<Bytes>) -> Result<TrafficFile, MatrixError> {
-    let error = |line, problem| MatrixError {
-        path: path.to_owned(),
-        line,
-        problem,
-    };
+    let error = |line, problem| MatrixError { path: path.to_owned(), line, problem };
     let io_error = |cause| error(None, MatrixProblem::Io(cause));
     let file = File::open(path).map_err(io_error)?;
     let metadata = file.metadata().map_err(io_error)?;
@@ -186,11 +179,7 @@ impl Banner {
         if pattern_bytes.is_some() && !matches!(values, Values::Pattern(_)) {
             return Err(MatrixProblem::HasOwnBytes);
         }
-        Ok(Some(Self {
-            array,
-            symmetric,
-            values,
-        }))
+        Ok(Some(Self { array, symmetric, values }))
     }
 }
 
@@ -266,9 +255,7 @@ impl Entries {
             let [row, column] = fields.exactly().ok_or_else(|| malformed("ROW COLUMN"))?;
             self.add_entry(self.rank(row)?, self.rank(column)?, bytes, line.number)
         } else {
-            let entry = fields
-                .exactly()
-                .ok_or_else(|| malformed("ROW COLUMN BYTES"))?;
+            let entry = fields.exactly().ok_or_else(|| malformed("ROW COLUMN BYTES"))?;
             self.add_coordinates(entry, line.number)
         }
     }

@@ -37,28 +37,18 @@ struct Listing {
 /// Reads whole numbers between blanks, commas, semicolons or line ends, with `#` starting a comment.
 /// A `.json` file holds an object with the list under `slots`.
 pub fn read(path: &Path) -> Result<Vec<u32>, SlotsError> {
-    parse(path).map_err(|problem| SlotsError {
-        path: path.to_owned(),
-        problem,
-    })
+    parse(path).map_err(|problem| SlotsError { path: path.to_owned(), problem })
 }
 
 fn parse(path: &Path) -> Result<Vec<u32>, SlotsProblem> {
     let file = fs::File::open(path)?;
-    if path
-        .extension()
-        .is_some_and(|extension| extension.eq_ignore_ascii_case("json"))
-    {
+    if path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("json")) {
         let text = io::read_to_string(file)?;
         return Ok(serde_json::from_str::<Listing>(text.trim_start_matches('\u{feff}'))?.slots);
     }
     let (mut lines, mut slots) = (TextLines::new(file)?, Vec::new());
     while let Some(line) = lines.next_line()? {
-        let before_comment = line
-            .text
-            .split(|&byte| byte == b'#')
-            .next()
-            .unwrap_or_default();
+        let before_comment = line.text.split(|&byte| byte == b'#').next().unwrap_or_default();
         for field in Fields(before_comment) {
             let slot = field.whole_number.and_then(|slot| u32::try_from(slot).ok());
             slots.push(slot.ok_or_else(|| SlotsProblem::NotASlot {

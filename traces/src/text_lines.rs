@@ -120,10 +120,7 @@ fn leading_number(bytes: [u8; 8]) -> Option<(usize, u64)> {
     let padded = values << (64 - 8 * digits);
     let pairs = (padded * 10 + (padded >> 8)) & 0x00FF_00FF_00FF_00FF;
     let fours = pairs.wrapping_mul(100).wrapping_add(pairs >> 16) & 0x0000_FFFF_0000_FFFF;
-    Some((
-        digits,
-        fours.wrapping_mul(10_000).wrapping_add(fours >> 32) & 0xFFFF_FFFF,
-    ))
+    Some((digits, fours.wrapping_mul(10_000).wrapping_add(fours >> 32) & 0xFFFF_FFFF))
 }
 
 #[inline]

@@ -43,20 +43,13 @@ fn real_meshes_have_their_reference_counts_in_every_format() {
             let mut edges = HashSet::new();
             for element in mesh.vertices.chunks(mesh.corners) {
                 for (corner, &a) in element.iter().enumerate() {
-                    let ends = [1, 2, 4]
-                        .into_iter()
-                        .filter_map(|bit| element.get(corner ^ bit));
+                    let ends = [1, 2, 4].into_iter().filter_map(|bit| element.get(corner ^ bit));
                     edges.extend(ends.map(|&b| (a.min(b), a.max(b))));
                 }
             }
             let vertices = mesh.vertex_count as usize;
-            let counts = [
-                mesh.corners,
-                mesh.elements(),
-                mesh.fluid_elements,
-                vertices,
-                edges.len(),
-            ];
+            let counts =
+                [mesh.corners, mesh.elements(), mesh.fluid_elements, vertices, edges.len()];
             assert_eq!(counts, expected, "{name}.{format}");
             assert_eq!(mesh.partition_keys.is_some(), format.starts_with("ma"));
             let first = first.get_or_insert_with(|| mesh.clone());
@@ -76,10 +69,7 @@ fn real_matrices_have_their_reference_counts() {
         let traffic = matrix_market::read(&path, Some(Bytes(8))).unwrap();
         let distinct: HashSet<_> = traffic.messages.iter().map(|m| (m.from, m.to)).collect();
         assert_eq!(traffic.ranks, ranks);
-        assert_eq!(
-            (traffic.messages.len(), distinct.len()),
-            (messages, messages)
-        );
+        assert_eq!((traffic.messages.len(), distinct.len()), (messages, messages));
         assert!(traffic.messages.iter().all(|m| m.bytes == Bytes(8)));
     }
 }

@@ -11,27 +11,19 @@ fn read(text: impl AsRef<[u8]>, bytes: Option<u64>) -> Result<(u32, Entries), Ma
     let file = tempfile::NamedTempFile::new().unwrap();
     std::fs::write(&file, text).unwrap();
     let traffic = matrix_market::read(file.path(), bytes.map(Bytes))?;
-    let entries = traffic
-        .messages
-        .iter()
-        .map(|m| (m.from.0, m.to.0, m.bytes.0));
+    let entries = traffic.messages.iter().map(|m| (m.from.0, m.to.0, m.bytes.0));
     Ok((traffic.ranks, entries.collect()))
 }
 
 fn entries(rest: &str, bytes: Option<u64>) -> Entries {
-    read(format!("%%MatrixMarket matrix {rest}"), bytes)
-        .unwrap()
-        .1
+    read(format!("%%MatrixMarket matrix {rest}"), bytes).unwrap().1
 }
 
 #[test]
 fn rows_send_to_columns_and_repeats_stay_in_order() {
     let text =
         "coordinate integer general\n3 3 5\n3 1 9\n2 2 4\n1 2 0\n1 3 9007199254740993\n3 1 1\n";
-    assert_eq!(
-        entries(text, None),
-        [(2, 0, 9), (0, 2, 9007199254740993), (2, 0, 1)]
-    );
+    assert_eq!(entries(text, None), [(2, 0, 9), (0, 2, 9007199254740993), (2, 0, 1)]);
 }
 
 #[test]
@@ -42,12 +34,8 @@ fn reals_are_rounded() {
 
 #[test]
 fn either_triangle_is_mirrored() {
-    let pattern = |entry| {
-        entries(
-            &format!("coordinate pattern symmetric\n3 3 1\n{entry}"),
-            Some(8),
-        )
-    };
+    let pattern =
+        |entry| entries(&format!("coordinate pattern symmetric\n3 3 1\n{entry}"), Some(8));
     assert_eq!(pattern("3 1"), [(2, 0, 8), (0, 2, 8)]);
     assert_eq!(pattern("1 3"), [(0, 2, 8), (2, 0, 8)]);
 }
@@ -74,11 +62,7 @@ fn untidy_files_read_like_clean_ones() {
         clean.replace(' ', ";"),
         clean.replace(" 7", " 7.0"),
     ] {
-        assert_eq!(
-            read(&text, None).unwrap(),
-            (2, vec![(0, 1, 7), (1, 0, 8)]),
-            "{text}"
-        );
+        assert_eq!(read(&text, None).unwrap(), (2, vec![(0, 1, 7), (1, 0, 8)]), "{text}");
     }
 }
 
@@ -133,35 +117,14 @@ fn errors_name_their_cause() {
     ] {
         refused(&format!("coordinate real general\n{body}"), None, cause);
     }
-    refused(
-        "coordinate integer general\n2 2 1\n1 2 1.5",
-        None,
-        "whole number",
-    );
-    refused(
-        "coordinate real symmetric\n2 2 2\n1 2 5\n2 1 5",
-        None,
-        "one triangle",
-    );
+    refused("coordinate integer general\n2 2 1\n1 2 1.5", None, "whole number");
+    refused("coordinate real symmetric\n2 2 2\n1 2 5\n2 1 5", None, "one triangle");
     refused("coordinate pattern general\n2 2 0", None, "pass `--bytes`");
-    refused(
-        "coordinate real general\n2 2 0",
-        Some(8),
-        "leave out `--bytes`",
-    );
+    refused("coordinate real general\n2 2 0", Some(8), "leave out `--bytes`");
     refused("coordinate complex general\n2 2 0", None, "`complex`");
-    refused(
-        "coordinate real skew-symmetric\n2 2 0",
-        None,
-        "`skew-symmetric`",
-    );
+    refused("coordinate real skew-symmetric\n2 2 0", None, "`skew-symmetric`");
     refused(&"x".repeat(100_000), None, "line 1 is longer");
-    assert!(
-        read("2 2 0\n", None)
-            .unwrap_err()
-            .to_string()
-            .contains("banner")
-    );
+    assert!(read("2 2 0\n", None).unwrap_err().to_string().contains("banner"));
 }
 
 #[test]

@@ -36,10 +36,7 @@ fn deformed(boxed: &BoxMesh, deform: impl FnMut([f64; 3]) -> [f64; 3]) -> Result
 #[track_caller]
 fn assert_survives(boxed: &BoxMesh, deform: impl FnMut([f64; 3]) -> [f64; 3]) {
     let mesh = deformed(boxed, deform).unwrap();
-    assert!(
-        same_connectivity(&mesh, &boxed.mesh().unwrap()),
-        "{boxed:?}"
-    );
+    assert!(same_connectivity(&mesh, &boxed.mesh().unwrap()), "{boxed:?}");
 }
 
 #[test]
@@ -94,9 +91,7 @@ fn a_million_single_precision_elements_name_partners_by_integer() {
 fn corners_merge_despite_noise_in_every_copy() {
     let mut random = ChaCha8Rng::seed_from_u64(1);
     for boxed in [shuffled(&[24, 24, 24], "xz"), shuffled(&[24, 24], "y")] {
-        assert_survives(&boxed, |point| {
-            point.map(|x| x + random.random_range(-0.01..0.01) / 24.0)
-        });
+        assert_survives(&boxed, |point| point.map(|x| x + random.random_range(-0.01..0.01) / 24.0));
     }
 }
 
@@ -113,11 +108,7 @@ fn boundary_layers_merge_in_single_precision_far_from_the_origin() {
     // Here the wall is far away too, and its first layer is a few steps thick.
     boxed.grading = [1.0, 1e4, 1.0];
     assert_survives(&boxed, |[x, y, z]| {
-        [
-            100.0 * x,
-            64.0 + y + random.random_range(-3e-6..3e-6),
-            100.0 * z,
-        ]
+        [100.0 * x, 64.0 + y + random.random_range(-3e-6..3e-6), 100.0 * z]
     });
 }
 
@@ -143,12 +134,8 @@ fn thick_elements_do_not_join_through_a_thin_layer() {
 
 #[test]
 fn sectors_are_periodic_by_rotation_at_any_angle() {
-    let boxes: [(&[u32], _); 4] = [
-        (&[3, 8, 3], "y"),
-        (&[3, 8, 3], "yz"),
-        (&[1, 8, 1], "y"),
-        (&[3, 8], "y"),
-    ];
+    let boxes: [(&[u32], _); 4] =
+        [(&[3, 8, 3], "y"), (&[3, 8, 3], "yz"), (&[1, 8, 1], "y"), (&[3, 8], "y")];
     for (elements, periodic) in boxes {
         for degrees in [1.0, 20.0, 90.0, 120.0, 180.0, 270.0, 360.0] {
             // A height of 1 makes the periodic faces square; -1 makes the elements left-handed.
@@ -174,10 +161,7 @@ fn periodic_directions_under_three_elements_deep_are_refused() {
                 let mut elements = vec![width; dimensions];
                 elements[axis] = depth;
                 let error = deformed(&shuffled(&elements, name), |point| point).unwrap_err();
-                assert!(
-                    matches!(error.problem, MeshProblem::ThinPeriodic(_)),
-                    "{error}"
-                );
+                assert!(matches!(error.problem, MeshProblem::ThinPeriodic(_)), "{error}");
             }
         }
     }

@@ -25,13 +25,7 @@ fn describe(way: &Way) -> String {
     method(way.choices, &way.placement)
 }
 
-fn shown(
-    Advice {
-        candidates,
-        default,
-        ..
-    }: &Advice,
-) -> Vec<&Candidate> {
+fn shown(Advice { candidates, default, .. }: &Advice) -> Vec<&Candidate> {
     let mut seen = HashSet::new();
     let mut keep = |place: usize, Way { choices, .. }: &Way| {
         seen.insert((choices.algorithm, choices.buffers))
@@ -46,10 +40,7 @@ fn shown(
 
 /// What gains are measured against: the usual default, unless that was ruled out.
 fn baseline(Way { choices, placement }: &Way) -> &'static str {
-    let usual = Choices {
-        buffers: choices.buffers,
-        ..Choices::default()
-    };
+    let usual = Choices { buffers: choices.buffers, ..Choices::default() };
     if *choices == usual && *placement == Placement::default().to_string() {
         "default"
     } else {
@@ -57,29 +48,12 @@ fn baseline(Way { choices, placement }: &Way) -> &'static str {
     }
 }
 
-fn verdict(
-    Advice {
-        candidates,
-        default,
-        ..
-    }: &Advice,
-) -> String {
-    let Candidate {
-        way,
-        prediction,
-        gain,
-        ..
-    } = &candidates[0];
-    let (fastest, seconds, baseline, usual) = (
-        describe(way),
-        prediction.seconds,
-        baseline(default),
-        describe(default),
-    );
-    let rivals: Vec<_> = candidates
-        .iter()
-        .filter(|candidate| candidate.too_close_to_call)
-        .collect();
+fn verdict(Advice { candidates, default, .. }: &Advice) -> String {
+    let Candidate { way, prediction, gain, .. } = &candidates[0];
+    let (fastest, seconds, baseline, usual) =
+        (describe(way), prediction.seconds, baseline(default), describe(default));
+    let rivals: Vec<_> =
+        candidates.iter().filter(|candidate| candidate.too_close_to_call).collect();
     if rivals.iter().any(|rival| rival.way == *default) {
         return format!(
             "Keep the {baseline}: {usual}.\nThe fastest row is {gain:.2}x as fast, which is too close to call."
@@ -89,26 +63,16 @@ fn verdict(
         true => format!("That is the {baseline}."),
         false => format!("That is {gain:.2}x as fast as the {baseline} ({usual})."),
     };
-    let doubt = if rivals.is_empty() {
-        ""
-    } else {
-        "\nRows marked ~ are too close to call against it."
-    };
+    let doubt =
+        if rivals.is_empty() { "" } else { "\nRows marked ~ are too close to call against it." };
     format!("Fastest: {fastest}, at {seconds}.\n{comparison}{doubt}")
 }
 
 /// The ranking, and what to make of it.
 pub fn write(case: &Case, advice: &Advice, json: bool) -> Result<String> {
-    let Advice {
-        candidates,
-        default,
-        dropped,
-    } = advice;
+    let Advice { candidates, default, dropped } = advice;
     if json {
-        let candidates = candidates
-            .iter()
-            .map(|candidate| case.with_job(candidate))
-            .collect();
+        let candidates = candidates.iter().map(|candidate| case.with_job(candidate)).collect();
         let fields = Fields {
             candidates,
             too_close_to_call: advice
@@ -120,21 +84,9 @@ pub fn write(case: &Case, advice: &Advice, json: bool) -> Result<String> {
         };
         return Ok(serde_json::to_string_pretty(&fields)?);
     }
-    let row = |Candidate {
-                   way,
-                   prediction,
-                   gain,
-                   too_close_to_call,
-               }: &Candidate| {
-        let notes = [
-            (*too_close_to_call, "~"),
-            (way == default, baseline(default)),
-        ];
-        let notes: Vec<&str> = notes
-            .iter()
-            .filter(|note| note.0)
-            .map(|note| note.1)
-            .collect();
+    let row = |Candidate { way, prediction, gain, too_close_to_call }: &Candidate| {
+        let notes = [(*too_close_to_call, "~"), (way == default, baseline(default))];
+        let notes: Vec<&str> = notes.iter().filter(|note| note.0).map(|note| note.1).collect();
         vec![
             way.choices.algorithm.to_string(),
             way.choices.calls.to_string(),
@@ -142,11 +94,7 @@ pub fn write(case: &Case, advice: &Advice, json: bool) -> Result<String> {
             way.placement.clone(),
             prediction.seconds.to_string(),
             format!("{} to {}", prediction.low, prediction.high),
-            if *gain < 0.095 {
-                format!("{gain:.3}x")
-            } else {
-                format!("{gain:.2}x")
-            },
+            if *gain < 0.095 { format!("{gain:.3}x") } else { format!("{gain:.2}x") },
             bottleneck(prediction),
             notes.join(" "),
         ]
@@ -170,14 +118,8 @@ pub fn write(case: &Case, advice: &Advice, json: bool) -> Result<String> {
     let mut parts = vec![case.heading(), ranking, verdict(advice)];
     if !dropped.is_empty() {
         // A reason seldom depends on the placement.
-        let line = |Dropped {
-                        way: Way { choices, .. },
-                        reason,
-                    }: &Dropped| {
-            format!(
-                "\n  {} with {} buffers: {reason}",
-                choices.algorithm, choices.buffers
-            )
+        let line = |Dropped { way: Way { choices, .. }, reason }: &Dropped| {
+            format!("\n  {} with {} buffers: {reason}", choices.algorithm, choices.buffers)
         };
         let lines: BTreeSet<String> = dropped.iter().map(line).collect();
         parts.push(format!("Left out:{}", String::from_iter(lines)));

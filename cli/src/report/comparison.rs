@@ -65,10 +65,7 @@ fn cells(measurement: &Measurement<'_>, predicts: bool) -> Option<Vec<(&'static 
     }
     if let Some(speed) = measurement.speed() {
         let (all, each) = (speed.dofs_per_second, speed.dofs_per_second_per_rank);
-        cells.extend([
-            (">DOFs/s", format!("{all:.2e}")),
-            (">per rank", format!("{each:.2e}")),
-        ]);
+        cells.extend([(">DOFs/s", format!("{all:.2e}")), (">per rank", format!("{each:.2e}"))]);
     }
     let check = if measured.verified { "ok" } else { "WRONG" };
     cells.push(("check", check.into()));

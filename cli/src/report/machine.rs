@@ -47,9 +47,7 @@ impl<'a> Summary<'a> {
 
 /// One line for each preset.
 pub fn list(presets: &[(&str, Machine)], json: bool) -> Result<String> {
-    let summaries = presets
-        .iter()
-        .map(|(name, machine)| Summary::new(name, machine));
+    let summaries = presets.iter().map(|(name, machine)| Summary::new(name, machine));
     let summaries = summaries.collect::<Result<Vec<_>>>()?;
     if json {
         return Ok(serde_json::to_string_pretty(&summaries)?);
@@ -57,28 +55,14 @@ pub fn list(presets: &[(&str, Machine)], json: bool) -> Result<String> {
     let row = |summary: &Summary<'_>| {
         let counts = [summary.nodes, summary.cores, summary.gpus, summary.nics]
             .map(|count| grouped(count.into()));
-        [
-            &[summary.name.to_owned()],
-            &counts[..],
-            &[summary.description.to_owned()],
-        ]
-        .concat()
+        [&[summary.name.to_owned()], &counts[..], &[summary.description.to_owned()]].concat()
     };
-    Ok(table(
-        &["name", ">nodes", ">cores", ">GPUs", ">NICs", ""],
-        summaries.iter().map(row),
-    ))
+    Ok(table(&["name", ">nodes", ">cores", ">GPUs", ">NICs", ""], summaries.iter().map(row)))
 }
 
 /// Every value of `machine`, and how well it is known.
 pub fn show(machine: &Machine, json: bool) -> Result<String> {
-    let value = |Entry {
-                     key,
-                     text,
-                     basis,
-                     spread,
-                     source,
-                 }| Value {
+    let value = |Entry { key, text, basis, spread, source }| Value {
         key,
         value: text,
         basis: basis.map(|basis| basis.name()),
@@ -86,52 +70,18 @@ pub fn show(machine: &Machine, json: bool) -> Result<String> {
         source,
     };
     let values = machine.entries().into_iter().map(value).collect();
-    let summary = Summary {
-        values,
-        ..Summary::new(&machine.name, machine)?
-    };
+    let summary = Summary { values, ..Summary::new(&machine.name, machine)? };
     if json {
         return Ok(serde_json::to_string_pretty(&summary)?);
     }
-    let Summary {
-        name,
-        description,
-        nodes,
-        switches,
-        topology,
-        values,
-        ..
-    } = summary;
-    let row = |Value {
-                   key,
-                   value,
-                   basis,
-                   spread,
-                   source,
-               }| {
-        let spread = if spread > 1.0 {
-            format!("x{spread}")
-        } else {
-            String::new()
-        };
-        vec![
-            key,
-            value,
-            basis.unwrap_or_default().to_owned(),
-            spread,
-            source.unwrap_or_default(),
-        ]
+    let Summary { name, description, nodes, switches, topology, values, .. } = summary;
+    let row = |Value { key, value, basis, spread, source }| {
+        let spread = if spread > 1.0 { format!("x{spread}") } else { String::new() };
+        vec![key, value, basis.unwrap_or_default().to_owned(), spread, source.unwrap_or_default()]
     };
     let (nodes, switches) = (counted(nodes.into(), "node"), grouped(switches.into()));
-    let heading = [
-        name,
-        description,
-        &format!("{nodes}, {topology} fabric, switches: {switches}"),
-    ]
-    .join("\n");
-    let rows = table(
-        &["key", "value", "basis", "spread", "source"],
-        values.into_iter().map(row),
-    );
+    let heading = [name, description, &format!("{nodes}, {topology} fabric, switches: {switches}")]
+        .join("\n");
+    let rows = table(&["key", "value", "basis", "spread", "source"], values.into_iter().map(row));
     Ok(format!("{}\n\n{rows}", heading.replace("\n\n", "\n")))
 }

@@ -62,12 +62,8 @@ impl Case {
     /// A further line, for a gather-scatter.
     fn point_counts(&self) -> String {
         self.points().map_or_else(String::new, |points| {
-            let [local, unique, shared] = [
-                points.local_points,
-                points.unique_points,
-                points.shared_points,
-            ]
-            .map(grouped);
+            let [local, unique, shared] =
+                [points.local_points, points.unique_points, points.shared_points].map(grouped);
             format!("\n{local} local points, {unique} unique, {shared} shared between ranks")
         })
     }
@@ -78,21 +74,11 @@ impl Case {
             counted(self.layout.ranks().into(), "rank"),
             counted(self.layout.nodes().into(), "node"),
         );
-        format!(
-            "{}\n{ranks} on {nodes} of {}",
-            self.title, self.machine.name
-        )
+        format!("{}\n{ranks} on {nodes} of {}", self.title, self.machine.name)
     }
 }
 
-fn method(
-    Choices {
-        algorithm,
-        calls,
-        buffers,
-    }: Choices,
-    placement: &str,
-) -> String {
+fn method(Choices { algorithm, calls, buffers }: Choices, placement: &str) -> String {
     format!("{algorithm}, {calls}, {buffers} buffers, {placement} placement")
 }
 
@@ -106,11 +92,7 @@ pub fn grouped(number: u64) -> String {
 
 /// A number with its noun.
 pub fn counted(number: u64, noun: &str) -> String {
-    format!(
-        "{} {noun}{}",
-        grouped(number),
-        if number == 1 { "" } else { "s" }
-    )
+    format!("{} {noun}{}", grouped(number), if number == 1 { "" } else { "s" })
 }
 
 /// Columns without borders. A title that starts with `>` sets its column to the right.
@@ -130,28 +112,18 @@ fn table(titles: &[&str], rows: impl IntoIterator<Item = Vec<String>>) -> String
 }
 
 fn bottleneck(prediction: &Prediction) -> String {
-    prediction
-        .bottleneck
-        .map_or("nothing".to_owned(), |cause| cause.to_string())
+    prediction.bottleneck.map_or("nothing".to_owned(), |cause| cause.to_string())
 }
 
 /// Says which assumed values matter most, if any do.
 fn assumptions(prediction: &Prediction) -> Option<String> {
     const NAMED: usize = 4;
-    let names: Vec<&str> = prediction
-        .assumed
-        .iter()
-        .take(NAMED)
-        .map(|part| &*part.name)
-        .collect();
+    let names: Vec<&str> = prediction.assumed.iter().take(NAMED).map(|part| &*part.name).collect();
     let more = match prediction.assumed.len() - names.len() {
         0 => String::new(),
         more => format!(" and {more} more"),
     };
     (!names.is_empty()).then(|| {
-        format!(
-            "This rests on assumed values of the machine:\n  {}{more}",
-            names.join(", ")
-        )
+        format!("This rests on assumed values of the machine:\n  {}{more}", names.join(", "))
     })
 }

@@ -28,32 +28,16 @@ pub fn write(case: &Case, prediction: &Prediction, json: bool) -> Result<String>
             placement,
         }))?);
     }
-    let Prediction {
-        seconds,
-        low,
-        high,
-        memory,
-        ..
-    } = prediction;
+    let Prediction { seconds, low, high, memory, .. } = prediction;
     let row = |name: String, time: Seconds| {
-        vec![
-            name,
-            time.to_string(),
-            format!("{:.0}%", 100.0 * time.0 / seconds.0),
-        ]
+        vec![name, time.to_string(), format!("{:.0}%", 100.0 * time.0 / seconds.0)]
     };
     let mut parts = vec![
         format!("{}\n{}", case.heading(), case.method()),
-        format!(
-            "{seconds} (80% interval {low} to {high}), limited by {}",
-            bottleneck(prediction)
-        ),
+        format!("{seconds} (80% interval {low} to {high}), limited by {}", bottleneck(prediction)),
     ];
     if !prediction.breakdown.is_empty() {
-        let rows = prediction
-            .breakdown
-            .iter()
-            .map(|part| row(part.name.to_string(), part.seconds));
+        let rows = prediction.breakdown.iter().map(|part| row(part.name.to_string(), part.seconds));
         parts.push(table(&["where the time goes", ">time", ">share"], rows));
     }
     if !prediction.busiest_links.is_empty() {
@@ -62,10 +46,7 @@ pub fn write(case: &Case, prediction: &Prediction, json: bool) -> Result<String>
             .iter()
             .map(|part| vec![part.name.to_string(), part.seconds.to_string()]);
         parts.push(table(
-            &[
-                "busiest link of each kind, summed over the exchanges",
-                ">busy for",
-            ],
+            &["busiest link of each kind, summed over the exchanges", ">busy for"],
             rows,
         ));
     }

@@ -122,10 +122,7 @@ pub fn place(case: &Case, measured: &Report, library: &str) -> String {
         counted(measured.hosts.into(), "host")
     );
     if !measured.hosts_match_layout {
-        place += &format!(
-            ", laid out as {},",
-            counted(case.layout.nodes().into(), "node")
-        );
+        place += &format!(", laid out as {},", counted(case.layout.nodes().into(), "node"));
     }
     let gpu = measured.gpu.as_ref().map(|gpu| format!(" and {gpu}"));
     format!("{place} with {library}{}", gpu.unwrap_or_default())
@@ -138,22 +135,14 @@ pub fn write(measurement: &Measurement<'_>, library: &str, json: bool) -> Result
     }
     let Measurement { case, row, .. } = measurement;
     let measured = row.result.as_ref().map_err(|reason| anyhow!("{reason}"))?;
-    let Report {
-        seconds,
-        minimum_seconds,
-        maximum_seconds,
-        setup_seconds,
-        ..
-    } = measured;
+    let Report { seconds, minimum_seconds, maximum_seconds, setup_seconds, .. } = measured;
     let mut details = String::new();
     if let Some(speed) = measurement.speed() {
         let (all, each) = (speed.dofs_per_second, speed.dofs_per_second_per_rank);
         details += &format!("\n{all:.2e} DOFs/s, or {each:.2e} for each rank");
     }
     details += &match &measurement.prediction {
-        Some(Ok(Prediction {
-            seconds, low, high, ..
-        })) => format!(
+        Some(Ok(Prediction { seconds, low, high, .. })) => format!(
             "\n{seconds} predicted for {} (80% interval {low} to {high})",
             case.machine.name
         ),

@@ -13,13 +13,8 @@ use super::program::INSTALL_MPI;
 use super::resources::{batch_nodes, in_slurm_job, local_cpus};
 
 /// Debian installs several MPI libraries side by side, and tells their launchers apart by suffix.
-const USUAL_NAMES: [&str; 5] = [
-    "mpiexec",
-    "mpiexec.openmpi",
-    "mpiexec.mpich",
-    "mpiexec.hydra",
-    "mpirun",
-];
+const USUAL_NAMES: [&str; 5] =
+    ["mpiexec", "mpiexec.openmpi", "mpiexec.mpich", "mpiexec.hydra", "mpirun"];
 
 /// Options with which the user has said how many ranks to start.
 const COUNT_OPTIONS: [&str; 5] = ["-n", "--n", "-np", "--np", "--ntasks"];
@@ -74,10 +69,7 @@ impl Family {
         if !name.starts_with("mpiexec") && !name.starts_with("mpirun") {
             return Self::Unknown;
         }
-        let version = Command::new(program)
-            .arg("--version")
-            .stdin(Stdio::null())
-            .output();
+        let version = Command::new(program).arg("--version").stdin(Stdio::null()).output();
         match version {
             Ok(version) if names_open_mpi(&String::from_utf8_lossy(&version.stdout)) => {
                 Self::OpenMpi
@@ -111,62 +103,41 @@ impl Launcher {
             );
         }
         let mut families = words.iter().map(|word| Family::of(Path::new(word)));
-        let family = families
-            .find(|&family| family != Family::Unknown)
-            .unwrap_or(Family::Unknown);
-        Ok(Self {
-            words: words.into_iter().map(Into::into).collect(),
-            family,
-        })
+        let family = families.find(|&family| family != Family::Unknown).unwrap_or(Family::Unknown);
+        Ok(Self { words: words.into_iter().map(Into::into).collect(), family })
     }
 
     /// `srun` inside a Slurm job, and otherwise the `mpiexec` of the MPI that `native` was built with.
     pub fn find(native: &Description) -> Result<Self> {
-        let found = |path: PathBuf, family| Self {
-            words: vec![path.into()],
-            family,
-        };
+        let found = |path: PathBuf, family| Self { words: vec![path.into()], family };
         if in_slurm_job()
             && let Ok(srun) = which::which("srun")
         {
             return Ok(found(srun, Family::Slurm));
         }
-        let family = if names_open_mpi(&native.library) {
-            Family::OpenMpi
-        } else {
-            Family::Mpich
-        };
+        let family = if names_open_mpi(&native.library) { Family::OpenMpi } else { Family::Mpich };
         let beside_compiler = native.compiler.as_ref().and_then(|compiler| {
             let suffix = compiler.file_name()?.to_str()?.strip_prefix("mpicc")?;
             Some(compiler.with_file_name(format!("mpiexec{suffix}")))
         });
-        let names = beside_compiler
-            .into_iter()
-            .chain(USUAL_NAMES.map(PathBuf::from));
-        let mut paths = names
-            .filter_map(|name| which::which_all(name).ok())
-            .flatten();
-        let path = paths
-            .find(|path| Family::of(path) == family)
-            .with_context(|| {
-                format!(
-                    "halocast-native was built with {}, but no mpiexec on PATH belongs to that; \
+        let names = beside_compiler.into_iter().chain(USUAL_NAMES.map(PathBuf::from));
+        let mut paths = names.filter_map(|name| which::which_all(name).ok()).flatten();
+        let path = paths.find(|path| Family::of(path) == family).with_context(|| {
+            format!(
+                "halocast-native was built with {}, but no mpiexec on PATH belongs to that; \
                  name one with --launcher, or install it:\n  {INSTALL_MPI}",
-                    native.library
-                )
-            })?;
+                native.library
+            )
+        })?;
         Ok(found(path, family))
     }
 
     /// Whether the user gave any of `options`, as in `-n 4`, `-n4` or `--ntasks=4`.
     fn has(&self, options: &[&str]) -> bool {
-        self.words
-            .iter()
-            .filter_map(|word| word.to_str())
-            .any(|word| {
-                let name = word.split('=').next().unwrap_or(word);
-                options.contains(&name.trim_end_matches(|letter: char| letter.is_ascii_digit()))
-            })
+        self.words.iter().filter_map(|word| word.to_str()).any(|word| {
+            let name = word.split('=').next().unwrap_or(word);
+            options.contains(&name.trim_end_matches(|letter: char| letter.is_ascii_digit()))
+        })
     }
 
     /// The command that starts the ranks of `layout`, but for the program.
@@ -176,11 +147,7 @@ impl Launcher {
         command.args(self.options(layout, batch_nodes()));
         let on_one_host = batch_nodes().unwrap_or(1) == 1 && !self.has(&HOST_OPTIONS);
         let settings = open_mpi_settings(on_one_host, layout.ranks() > local_cpus());
-        command.envs(
-            settings
-                .into_iter()
-                .filter(|(name, _)| env::var_os(name).is_none()),
-        );
+        command.envs(settings.into_iter().filter(|(name, _)| env::var_os(name).is_none()));
         command
     }
 
@@ -213,10 +180,7 @@ impl Launcher {
 /// `command` for a message.
 pub fn as_typed(command: &Command) -> String {
     let words = std::iter::once(command.get_program()).chain(command.get_args());
-    words
-        .map(OsStr::to_string_lossy)
-        .collect::<Vec<_>>()
-        .join(" ")
+    words.map(OsStr::to_string_lossy).collect::<Vec<_>>().join(" ")
 }
 
 /// What Open MPI needs in order to run as others do. Other libraries ignore these variables.
@@ -225,10 +189,8 @@ fn open_mpi_settings(
     more_ranks_than_cpus: bool,
 ) -> Vec<(&'static str, &'static str)> {
     // In a container, root is the usual user.
-    let mut settings = vec![
-        ("OMPI_ALLOW_RUN_AS_ROOT", "1"),
-        ("OMPI_ALLOW_RUN_AS_ROOT_CONFIRM", "1"),
-    ];
+    let mut settings =
+        vec![("OMPI_ALLOW_RUN_AS_ROOT", "1"), ("OMPI_ALLOW_RUN_AS_ROOT_CONFIRM", "1")];
     if on_one_host {
         // It counts cores where we count hardware threads, so this is needed even with CPUs to spare.
         settings.push(("OMPI_MCA_rmaps_base_oversubscribe", "1"));
@@ -249,30 +211,17 @@ mod tests {
     fn ranks_per_node_are_passed_only_where_the_nodes_exist() {
         let cases = [
             (Family::OpenMpi, "mpiexec", None, "-n 12"),
-            (
-                Family::OpenMpi,
-                "mpiexec",
-                Some(3),
-                "-n 12 --map-by ppr:4:node",
-            ),
+            (Family::OpenMpi, "mpiexec", Some(3), "-n 12 --map-by ppr:4:node"),
             (Family::OpenMpi, "mpiexec --map-by node", Some(3), "-n 12"),
             (Family::Mpich, "mpiexec -hosts a,b,c", None, "-n 12 -ppn 4"),
             (Family::Mpich, "mpiexec -np 12", None, ""),
-            (
-                Family::Slurm,
-                "srun",
-                Some(8),
-                "-n 12 --nodes=3 --ntasks-per-node=4",
-            ),
+            (Family::Slurm, "srun", Some(8), "-n 12 --nodes=3 --ntasks-per-node=4"),
             (Family::Slurm, "srun", Some(2), "-n 12"),
             (Family::Slurm, "srun -N3 --ntasks=12", Some(8), ""),
             (Family::Unknown, "flux run", Some(3), "-n 12"),
         ];
         for (family, typed, nodes, expected) in cases {
-            let launcher = Launcher {
-                words: typed.split(' ').map(Into::into).collect(),
-                family,
-            };
+            let launcher = Launcher { words: typed.split(' ').map(Into::into).collect(), family };
             let options = launcher.options(&Layout::block(12, 4).unwrap(), nodes);
             assert_eq!(options.join(" "), expected, "{typed}");
         }

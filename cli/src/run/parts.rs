@@ -8,9 +8,8 @@ use halocast_traces::handoff::{Copies, Entity, Handoff, PartMessage, Shape};
 
 pub fn write_mesh(handoff: Handoff<'_>, mesh: &Mesh, partition: &Partition) -> Result<Shape> {
     let numbering = Numbering::new(mesh)?;
-    let dimensions: Vec<usize> = (0..numbering.entities_per_element() as u8)
-        .map(entity_dimension)
-        .collect();
+    let dimensions: Vec<usize> =
+        (0..numbering.entities_per_element() as u8).map(entity_dimension).collect();
     let zeros = || numbering.counts.map(|count| vec![0u32; count as usize]);
     let (mut counts, mut handed_out) = (zeros(), zeros());
     for (&number, &dimension) in numbering.entities.iter().zip(dimensions.iter().cycle()) {
@@ -20,41 +19,22 @@ pub fn write_mesh(handoff: Handoff<'_>, mesh: &Mesh, partition: &Partition) -> R
     handoff.write_parts(partition.ranks(), |rank| {
         let entity = |(number, &dimension): (u32, &usize)| {
             let next = &mut handed_out[dimension][number as usize];
-            let copies = Copies {
-                own: *next,
-                count: counts[dimension][number as usize],
-            };
+            let copies = Copies { own: *next, count: counts[dimension][number as usize] };
             *next += 1;
             Entity { number, copies }
         };
         let numbers = numbering.select(&elements[rank.index()]).entities;
-        numbers
-            .into_iter()
-            .zip(dimensions.iter().cycle())
-            .map(entity)
-            .collect()
+        numbers.into_iter().zip(dimensions.iter().cycle()).map(entity).collect()
     })?;
-    Ok(Shape::Mesh {
-        dimension: numbering.dimension,
-        counts: numbering.counts,
-    })
+    Ok(Shape::Mesh { dimension: numbering.dimension, counts: numbering.counts })
 }
 
 pub fn write_traffic(handoff: Handoff<'_>, table: &MessageTable) -> Result<Shape> {
-    let message = |from: Rank, to: Rank, bytes: Bytes| PartMessage {
-        from: from.0,
-        to: to.0,
-        bytes: bytes.0,
-    };
+    let message =
+        |from: Rank, to: Rank, bytes: Bytes| PartMessage { from: from.0, to: to.0, bytes: bytes.0 };
     handoff.write_parts(table.ranks(), |rank| {
-        let sends = table
-            .sends(rank)
-            .iter()
-            .map(|(to, bytes)| message(rank, to, bytes));
-        let receives = table
-            .receives(rank)
-            .iter()
-            .map(|(from, bytes)| message(from, rank, bytes));
+        let sends = table.sends(rank).iter().map(|(to, bytes)| message(rank, to, bytes));
+        let receives = table.receives(rank).iter().map(|(from, bytes)| message(from, rank, bytes));
         sends.chain(receives).collect()
     })?;
     Ok(Shape::Traffic)

@@ -22,17 +22,8 @@ impl Scratch {
     /// Compute nodes usually see the working and home directories, but have their own `/tmp`.
     pub fn create() -> Result<Self> {
         let signals = Signals::new([SIGINT, SIGTERM, SIGCHLD])?;
-        let parents = [
-            env::current_dir().ok(),
-            env::home_dir(),
-            Some(env::temp_dir()),
-        ];
-        let create = |parent| {
-            tempfile::Builder::new()
-                .prefix(".halocast-")
-                .tempdir_in(parent)
-                .ok()
-        };
+        let parents = [env::current_dir().ok(), env::home_dir(), Some(env::temp_dir())];
+        let create = |parent| tempfile::Builder::new().prefix(".halocast-").tempdir_in(parent).ok();
         let directory = parents.into_iter().flatten().find_map(create).context(
             "cannot write in the working, home or temporary directory; \
              run halocast in a writable directory that all nodes share",
@@ -53,14 +44,9 @@ impl Scratch {
         }
         // In its own group the launcher gets just our SIGTERM. On SIGINT srun only prints its state,
         // and on a second signal Open MPI skips its clean-up.
-        command
-            .arg(self.path())
-            .process_group(0)
-            .stdin(Stdio::null())
-            .stdout(io::stderr());
-        let mut child = command
-            .spawn()
-            .with_context(|| format!("cannot start {:?}", command.get_program()))?;
+        command.arg(self.path()).process_group(0).stdin(Stdio::null()).stdout(io::stderr());
+        let mut child =
+            command.spawn().with_context(|| format!("cannot start {:?}", command.get_program()))?;
         let mut interruption = None;
         let status = loop {
             if let Some(status) = child.try_wait()? {

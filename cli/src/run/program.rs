@@ -29,10 +29,7 @@ impl Native {
     pub fn find() -> Result<Self> {
         let path = std::path::absolute(locate()?)?;
         let shown = path.display();
-        let output = Command::new(&path)
-            .arg("--describe")
-            .stdin(Stdio::null())
-            .output();
+        let output = Command::new(&path).arg("--describe").stdin(Stdio::null()).output();
         let output = output.with_context(|| format!("cannot start {shown}"))?;
         ensure!(
             output.status.success(),
@@ -63,11 +60,7 @@ impl Native {
 fn locate() -> Result<PathBuf> {
     if let Some(named) = env::var_os(VARIABLE).filter(|named| !named.is_empty()) {
         let named = PathBuf::from(named);
-        let path = if named.is_dir() {
-            named.join(NAME)
-        } else {
-            named
-        };
+        let path = if named.is_dir() { named.join(NAME) } else { named };
         return which::which(&path).ok().with_context(|| {
             format!(
                 "{VARIABLE} leads to {}, which is not a program; {}",
@@ -77,10 +70,7 @@ fn locate() -> Result<PathBuf> {
         });
     }
     let beside = env::current_exe().map(|own| own.with_file_name(NAME));
-    let found = beside
-        .ok()
-        .filter(|path| path.is_file())
-        .or_else(|| which::which(NAME).ok());
+    let found = beside.ok().filter(|path| path.is_file()).or_else(|| which::which(NAME).ok());
     found.with_context(|| {
         format!(
             "there is no {NAME} beside halocast, on PATH or in {VARIABLE}; {}",

@@ -15,16 +15,8 @@ use halocast_traces::job::{GatherScatterOptions, Job, JobOptions, Sides, Workloa
 use crate::case::Case;
 
 /// The largest side and the step of dawgs's sweep at orders 1 to 8. Each starts at 2.
-const SWEEP: [(u64, usize); 8] = [
-    (122, 8),
-    (102, 4),
-    (82, 4),
-    (62, 4),
-    (54, 4),
-    (38, 2),
-    (28, 2),
-    (28, 2),
-];
+const SWEEP: [(u64, usize); 8] =
+    [(122, 8), (102, 4), (82, 4), (62, 4), (54, 4), (38, 2), (28, 2), (28, 2)];
 
 /// Above those orders a sweep ends at as many points along a side as it does at order 8.
 const LARGEST_SIDE_IN_POINTS: u64 = 252;
@@ -53,13 +45,7 @@ pub struct TableOptions {
     #[arg(long, global = true, ignore_case = true)]
     operation: Option<Operation>,
     /// Measure these side by side, as in methods,operations
-    #[arg(
-        long,
-        global = true,
-        ignore_case = true,
-        value_delimiter = ',',
-        value_name = "WHAT"
-    )]
+    #[arg(long, global = true, ignore_case = true, value_delimiter = ',', value_name = "WHAT")]
     compare: Vec<Dimension>,
     /// Measure gs at each of these orders, as in 1,3,7
     #[arg(long, global = true, value_delimiter = ',', value_name = "LIST",
@@ -133,11 +119,7 @@ impl TableOptions {
             !named || matches!(job.workload, WorkloadOptions::Gs(_)),
             "only gs has operations; leave out --operation and --compare operations"
         );
-        self.check_open(
-            Dimension::Operations,
-            self.operation.is_some(),
-            "--operation",
-        )?;
+        self.check_open(Dimension::Operations, self.operation.is_some(), "--operation")?;
         Ok(self.values(Dimension::Operations, self.operation))
     }
 
@@ -150,11 +132,7 @@ impl TableOptions {
         for buffers in self.values::<Buffers>(Dimension::Buffers, options.buffers) {
             for algorithm in self.values(Dimension::Methods, options.algorithm) {
                 let calls = self.values(Dimension::Methods, options.calls).into_iter();
-                all.extend(calls.map(|calls| Choices {
-                    algorithm,
-                    calls,
-                    buffers,
-                }));
+                all.extend(calls.map(|calls| Choices { algorithm, calls, buffers }));
             }
         }
         if all.iter().all(|method| method.check().is_err()) {

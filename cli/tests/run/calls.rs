@@ -37,18 +37,9 @@ fn calls_that_cannot_serve_are_refused_with_the_fix() {
     let without_windows = "--launcher 'mpiexec --mca osc rdma --mca pml ob1 --mca btl self,tcp --mca btl_tcp_if_include lo'";
     for (options, cause) in [
         ("--calls nccl".into(), "use device buffers"),
-        (
-            "--calls rma --algorithm allreduce".into(),
-            "leave the calls at send-recv",
-        ),
-        (
-            format!("--calls rma {without_windows}"),
-            "MPI_Win_allocate failed",
-        ),
-        (
-            format!("--calls shared-memory {without_windows}"),
-            "use other calls",
-        ),
+        ("--calls rma --algorithm allreduce".into(), "leave the calls at send-recv"),
+        (format!("--calls rma {without_windows}"), "MPI_Win_allocate failed"),
+        (format!("--calls shared-memory {without_windows}"), "use other calls"),
     ] {
         let line = format!("run gs --box 2x2x2 --ranks 2 {options}");
         bench.refuses(&mut bench.command(&line), cause);

@@ -10,9 +10,7 @@ fn with_faulty_mpi() -> Option<Bench> {
     let bench = Bench::with_open_mpi()?;
     let source = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/run/faulty_mpi.c");
     let mut compiler = Command::new("mpicc");
-    compiler
-        .args(["-shared", "-fPIC", source, "-o"])
-        .arg(bench.path("faulty.so"));
+    compiler.args(["-shared", "-fPIC", source, "-o"]).arg(bench.path("faulty.so"));
     assert!(compiler.status().unwrap().success());
     Some(bench)
 }
@@ -31,27 +29,11 @@ fn corrupted_messages_are_caught() {
     bench.write_traffic(3);
     for (workload, fault, cause) in [
         ("gs --box 2x2x2", "bit", "field 0 of entry"),
-        (
-            "gs --box 2x2x2 --type f32 --algorithm crystal-router",
-            "bit",
-            "field 0 of entry",
-        ),
-        (
-            "gs --box 2x2x2 --operation gather",
-            "bit",
-            "field 0 of entry",
-        ),
-        (
-            "gs --box 2x2x2 --operation scatter",
-            "bit",
-            "field 0 of entry",
-        ),
+        ("gs --box 2x2x2 --type f32 --algorithm crystal-router", "bit", "field 0 of entry"),
+        ("gs --box 2x2x2 --operation gather", "bit", "field 0 of entry"),
+        ("gs --box 2x2x2 --operation scatter", "bit", "field 0 of entry"),
         ("gs --box 2x2x2", "rounding", "copies of a point differ"),
-        (
-            "traffic traffic.mtx",
-            "bit",
-            "from rank 1 to rank 2 is wrong near byte 8",
-        ),
+        ("traffic traffic.mtx", "bit", "from rank 1 to rank 2 is wrong near byte 8"),
     ] {
         let output = run(&bench, workload, fault);
         let report: Value = serde_json::from_slice(&output.stdout).unwrap();
@@ -65,10 +47,9 @@ fn a_failure_on_one_rank_ends_all() {
     let Some(bench) = with_faulty_mpi() else {
         return;
     };
-    for (fault, cause) in [
-        ("error", "MPI_Isend failed"),
-        ("crash", "ended before they had a result"),
-    ] {
+    for (fault, cause) in
+        [("error", "MPI_Isend failed"), ("crash", "ended before they had a result")]
+    {
         let output = run(&bench, "gs --box 2x2x2", fault);
         assert!(stderr(&output).contains(cause), "{}", stderr(&output));
         assert_eq!(output.stdout, b"");

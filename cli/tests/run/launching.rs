@@ -27,10 +27,7 @@ fn options_that_cannot_be_honoured_are_refused() {
             "--elements" => "1000 --mesh any.co2",
             _ => "",
         };
-        bench.refuses(
-            &mut bench.command(&format!("run gs {option} {rest}")),
-            option,
-        );
+        bench.refuses(&mut bench.command(&format!("run gs {option} {rest}")), option);
     }
 }
 
@@ -39,23 +36,14 @@ fn without_the_native_program_it_says_what_to_install() {
     let bench = Bench::new();
     fs::copy(HALOCAST, bench.path("halocast")).unwrap();
     let mut alone = Command::new(bench.path("halocast"));
-    alone
-        .args(["run", "gs"])
-        .env("PATH", "")
-        .env_remove("HALOCAST_NATIVE");
+    alone.args(["run", "gs"]).env("PATH", "").env_remove("HALOCAST_NATIVE");
     bench.refuses(&mut alone, "libopenmpi-dev");
-    bench.refuses(
-        alone.env("HALOCAST_NATIVE", "missing"),
-        "HALOCAST_NATIVE leads to missing",
-    );
+    bench.refuses(alone.env("HALOCAST_NATIVE", "missing"), "HALOCAST_NATIVE leads to missing");
     bench.write_script(
         "unlinked",
         "echo 'libmpi.so.40: cannot open shared object file' >&2; exit 127",
     );
-    bench.refuses(
-        alone.env("HALOCAST_NATIVE", bench.path("unlinked")),
-        "needs the MPI library",
-    );
+    bench.refuses(alone.env("HALOCAST_NATIVE", bench.path("unlinked")), "needs the MPI library");
 }
 
 #[test]
@@ -63,10 +51,7 @@ fn a_wrong_launcher_is_named() {
     let Some(bench) = Bench::with_mpi() else {
         return;
     };
-    bench.refuses(
-        bench.command("run gs --ranks 2").env("PATH", ""),
-        "no mpiexec on PATH",
-    );
+    bench.refuses(bench.command("run gs --ranks 2").env("PATH", ""), "no mpiexec on PATH");
     bench.write_script("foreign", r#"shift 2; "$@" && "$@""#);
     for (launcher, cause) in [
         ("./foreign", "single processes, not one job of 2 ranks"),
@@ -74,10 +59,7 @@ fn a_wrong_launcher_is_named() {
         ("false", "did not bring up the ranks"),
         ("mpiexec 'open", "open quote"),
     ] {
-        bench.refuses(
-            bench.command("run gs --ranks 2 --launcher").arg(launcher),
-            cause,
-        );
+        bench.refuses(bench.command("run gs --ranks 2 --launcher").arg(launcher), cause);
     }
 }
 
@@ -86,21 +68,12 @@ fn jobs_too_large_for_the_host_are_refused() {
     let Some(bench) = Bench::with_mpi() else {
         return;
     };
-    bench.refuses(
-        &mut bench.command("run gs --ranks 20000"),
-        "too many for this host",
-    );
-    bench.refuses(
-        &mut bench.command("run gs --ranks 2 --box 999x999x999"),
-        "points on one rank",
-    );
+    bench.refuses(&mut bench.command("run gs --ranks 20000"), "too many for this host");
+    bench.refuses(&mut bench.command("run gs --ranks 2 --box 999x999x999"), "points on one rank");
     if cfg!(target_os = "linux") {
         let matrix = "%%MatrixMarket matrix coordinate pattern general\n2 2 1\n1 2\n";
         fs::write(bench.path("one.mtx"), matrix).unwrap();
-        bench.refuses(
-            &mut bench.command("run traffic one.mtx --bytes 50000000000000"),
-            "memory",
-        );
+        bench.refuses(&mut bench.command("run traffic one.mtx --bytes 50000000000000"), "memory");
         bench.refuses(
             &mut bench.command("run gs --ranks 2 --box 200x200x200 --fields 1024"),
             "of memory",
@@ -113,10 +86,7 @@ fn a_launcher_may_be_noisy_but_not_miscount() {
     let Some(bench) = Bench::with_open_mpi() else {
         return;
     };
-    bench.write_script(
-        "noisy one",
-        r#"echo "Welcome {"; exec mpiexec --tag-output "$@""#,
-    );
+    bench.write_script("noisy one", r#"echo "Welcome {"; exec mpiexec --tag-output "$@""#);
     assert_eq!(
         bench.json(r#"run gs --box 2x2 --ranks 2 --launcher "'./noisy one'""#)["verified"],
         true
@@ -137,11 +107,7 @@ fn a_slurm_job_uses_srun_with_its_own_size() {
     bench.write_script("srun", &format!(r#"echo srun $1 $2 $3 $4 >options; shift 4; {forget_slurm}; exec mpiexec --oversubscribe -n 4 "$@""#));
     let mut command = bench.command("run gs --box 2x2 --iterations 1");
     command.env("PATH", format!("{}:{path}", bench.path("").display()));
-    command.envs([
-        ("SLURM_JOB_ID", "1"),
-        ("SLURM_JOB_NUM_NODES", "2"),
-        ("SLURM_NTASKS", "4"),
-    ]);
+    command.envs([("SLURM_JOB_ID", "1"), ("SLURM_JOB_NUM_NODES", "2"), ("SLURM_NTASKS", "4")]);
     bench.ends_with(0, &mut command);
     assert_eq!(
         fs::read_to_string(bench.path("options")).unwrap(),

@@ -40,10 +40,7 @@ impl Bench {
 
     fn with_mpi() -> Option<Self> {
         if !native().exists() {
-            eprintln!(
-                "skipped: no {}; run `cargo build --workspace`",
-                native().display()
-            );
+            eprintln!("skipped: no {}; run `cargo build --workspace`", native().display());
             return None;
         }
         Some(Self::new())
@@ -66,9 +63,7 @@ impl Bench {
 
     fn command(&self, line: &str) -> Command {
         let mut command = Command::new(HALOCAST);
-        command
-            .args(shlex::split(line).unwrap())
-            .current_dir(&self.directory);
+        command.args(shlex::split(line).unwrap()).current_dir(&self.directory);
         command.env("MPIEXEC_TIMEOUT", "300");
         command
     }
@@ -76,12 +71,7 @@ impl Bench {
     /// Runs `command`, and checks its exit status and that it leaves nothing behind.
     fn ends_with(&self, status: i32, command: &mut Command) -> Output {
         let output = command.output().unwrap();
-        assert_eq!(
-            output.status.code(),
-            Some(status),
-            "{command:?}: {}",
-            stderr(&output)
-        );
+        assert_eq!(output.status.code(), Some(status), "{command:?}: {}", stderr(&output));
         assert_eq!(self.handoffs(), [] as [PathBuf; 0]);
         output
     }
@@ -93,28 +83,14 @@ impl Bench {
 
     fn refuses(&self, command: &mut Command, cause: &str) {
         let output = self.ends_with(2, command);
-        assert!(
-            stderr(&output).contains(cause),
-            "{command:?}: {}",
-            stderr(&output)
-        );
+        assert!(stderr(&output).contains(cause), "{command:?}: {}", stderr(&output));
         assert_eq!(output.stdout, b"");
     }
 
     fn handoffs(&self) -> Vec<PathBuf> {
-        let paths = self
-            .directory
-            .path()
-            .read_dir()
-            .unwrap()
-            .map(|entry| entry.unwrap().path());
+        let paths = self.directory.path().read_dir().unwrap().map(|entry| entry.unwrap().path());
         paths
-            .filter(|path| {
-                path.file_name()
-                    .unwrap()
-                    .to_string_lossy()
-                    .starts_with(".halocast-")
-            })
+            .filter(|path| path.file_name().unwrap().to_string_lossy().starts_with(".halocast-"))
             .collect()
     }
 

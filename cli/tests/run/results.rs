@@ -60,14 +60,9 @@ fn every_algorithm_is_verified_and_sends_what_is_predicted() {
                 bench.json(&format!("predict {job}")),
             );
             assert_eq!(run["verified"], true, "{job}");
-            for field in [
-                "ranks",
-                "messages",
-                "bytes",
-                "local_points",
-                "unique_points",
-                "shared_points",
-            ] {
+            for field in
+                ["ranks", "messages", "bytes", "local_points", "unique_points", "shared_points"]
+            {
                 assert_eq!(run[field], predicted[field], "{field} of {job}");
             }
             assert!(
@@ -91,21 +86,11 @@ fn the_defaults_run_and_count_a_known_box() {
     };
     let run = bench.json("run gs --box 34x34x34 --order 1 --ranks 1");
     assert_eq!(
-        [
-            &run["local_points"],
-            &run["unique_points"],
-            &run["messages"]
-        ],
+        [&run["local_points"], &run["unique_points"], &run["messages"]],
         [314_432, 42_875, 0]
     );
-    let text = bench
-        .ends_with(0, &mut bench.command("run gs --box 2x2x2"))
-        .stdout;
-    assert!(
-        String::from_utf8(text)
-            .unwrap()
-            .contains("Verified against the serial answer")
-    );
+    let text = bench.ends_with(0, &mut bench.command("run gs --box 2x2x2")).stdout;
+    assert!(String::from_utf8(text).unwrap().contains("Verified against the serial answer"));
 }
 
 /// Open MPI's count of the program's own messages and bytes, by sending and receiving process.
@@ -116,22 +101,14 @@ fn monitored(
     iterations: u32,
 ) -> BTreeMap<(u64, u64), [u64; 2]> {
     let launcher = "mpiexec --mca pml_monitoring_enable 2 --mca pml_monitoring_enable_output 3 --mca pml_monitoring_filename seen";
-    bench.json(&format!(
-        "run {job} --iterations {iterations} --launcher '{launcher}'"
-    ));
+    bench.json(&format!("run {job} --iterations {iterations} --launcher '{launcher}'"));
     let mut pairs = BTreeMap::new();
     for process in 0..processes {
         let profile = std::fs::read_to_string(bench.path(&format!("seen.{process}.prof"))).unwrap();
         for line in profile.lines().filter(|line| line.starts_with("E\t")) {
             let cells: Vec<_> = line.split('\t').collect();
-            let number = |cell: usize| {
-                cells[cell]
-                    .split(' ')
-                    .next()
-                    .unwrap()
-                    .parse::<u64>()
-                    .unwrap()
-            };
+            let number =
+                |cell: usize| cells[cell].split(' ').next().unwrap().parse::<u64>().unwrap();
             pairs.insert((number(1), number(2)), [number(4), number(3)]);
         }
     }
@@ -149,21 +126,11 @@ fn open_mpi_sees_exactly_the_simulated_messages() {
     let layout = Layout::new(3, 2, slots.clone()).unwrap();
     let mesh = BoxMesh::per_rank(&[2; 3], 6, [true, false, false], 3).unwrap();
     let workload = Workload::on_box(mesh, Bytes(8)).unwrap();
-    for algorithm in [
-        Algorithm::Pairwise,
-        Algorithm::CrystalRouter,
-        Algorithm::ByAxis,
-        Algorithm::NodeAware,
-    ] {
-        let plan = Plan::new(
-            &workload,
-            Choices {
-                algorithm,
-                ..Choices::default()
-            },
-            &layout,
-        )
-        .unwrap();
+    for algorithm in
+        [Algorithm::Pairwise, Algorithm::CrystalRouter, Algorithm::ByAxis, Algorithm::NodeAware]
+    {
+        let plan =
+            Plan::new(&workload, Choices { algorithm, ..Choices::default() }, &layout).unwrap();
         let mut planned: BTreeMap<(u64, u64), [u64; 2]> = BTreeMap::new();
         for from in (0..6).map(Rank) {
             for step in plan.steps(from) {

@@ -33,24 +33,16 @@ fn every_method_and_operation_is_checked_and_the_modelled_ones_predicted() {
         return;
     };
     let job = "gs --box 2x2x2 --order 2 --fields 2 --ranks 3 --ranks-per-node 2 --machine generic";
-    let table = bench.json(&format!(
-        "run {job} --compare methods,operations --iterations 1"
-    ));
+    let table = bench.json(&format!("run {job} --compare methods,operations --iterations 1"));
     let rows = verified_rows(&table);
     // Four routes with six kinds of call, the allreduce, and the trial's pick.
     assert_eq!(rows.len(), 3 * (4 * 6 + 1 + 1));
-    assert_eq!(
-        distinct(rows, &["operation", "algorithm", "calls", "by_trial"]).len(),
-        rows.len()
-    );
+    assert_eq!(distinct(rows, &["operation", "algorithm", "calls", "by_trial"]).len(), rows.len());
     for row in rows {
         let dofs = f64::from(2 * 13 * 5 * 5) / row["seconds"].as_f64().unwrap();
         let each = row["dofs_per_second_per_rank"].as_f64().unwrap();
         assert!((3.0 * each / dofs - 1.0).abs() < 1e-9, "{row}");
-        assert_eq!(
-            row["predicted"].is_object(),
-            row["operation"] == "gather-scatter"
-        );
+        assert_eq!(row["predicted"].is_object(), row["operation"] == "gather-scatter");
     }
     let predicted = bench.json(&format!("predict {job}"));
     assert_eq!(rows[0]["predicted"]["seconds"], predicted["seconds"]);
@@ -67,25 +59,15 @@ fn one_launch_sweeps_sizes_and_orders() {
     };
     let columns = ["order", "box", "unique_points"];
     let table = bench.json("run gs --ranks 2 --orders 1,3 --sizes 1,2 --iterations 1");
-    let counts = set([
-        "1 [1,1,1] 12",
-        "1 [2,2,2] 45",
-        "3 [1,1,1] 112",
-        "3 [2,2,2] 637",
-    ]);
+    let counts = set(["1 [1,1,1] 12", "1 [2,2,2] 45", "3 [1,1,1] 112", "3 [2,2,2] 637"]);
     assert_eq!(distinct(verified_rows(&table), &columns), counts);
 
-    BoxMesh::new(&[4, 2, 2])
-        .write(&bench.path("box.co2"))
-        .unwrap();
+    BoxMesh::new(&[4, 2, 2]).write(&bench.path("box.co2")).unwrap();
     let line = "run gs --mesh box.co2 --ranks 3 --orders 1,3 --operation scatter --iterations 1";
     let counts = set(["1 null 45", "3 null 637"]);
     assert_eq!(distinct(verified_rows(&bench.json(line)), &columns), counts);
     let text = String::from_utf8(bench.ends_with(0, &mut bench.command(line)).stdout).unwrap();
-    assert!(
-        text.contains("order 3,") && text.matches(" ok").count() == 2,
-        "{text}"
-    );
+    assert!(text.contains("order 3,") && text.matches(" ok").count() == 2, "{text}");
 }
 
 #[test]
@@ -104,44 +86,22 @@ fn fields_on_a_gpu_run_or_are_refused_with_the_cause() {
     let json = |mut command| -> Value {
         serde_json::from_slice(&bench.ends_with(0, &mut command).stdout).unwrap()
     };
-    let table = json(command(
-        true,
-        "",
-        "--ranks 2 --compare buffers,operations --type f32",
-    ));
+    let table = json(command(true, "", "--ranks 2 --compare buffers,operations --type f32"));
     let gpu = "CPU stand-in, not a GPU";
-    let places = set([
-        "host null",
-        &format!("staged {gpu}"),
-        &format!("device {gpu}"),
-    ]);
+    let places = set(["host null", &format!("staged {gpu}"), &format!("device {gpu}")]);
     assert_eq!(distinct(verified_rows(&table), &["buffers", "gpu"]), places);
 
-    let table = json(command(
-        false,
-        "STAND_IN_DEVICES=3",
-        "--buffers device --compare methods",
-    ));
+    let table = json(command(false, "STAND_IN_DEVICES=3", "--buffers device --compare methods"));
     let rows = table["rows"].as_array().unwrap();
     let (ran, skipped): (Vec<_>, Vec<_>) = rows.iter().partition(|row| row["verified"] == true);
     assert_eq!(
         distinct(ran, &["calls", "ranks", "by_trial"]),
         set(["nccl 3 false", "nccl 3 true"])
     );
-    assert!(
-        skipped
-            .iter()
-            .all(|row| row["skipped"].to_string().contains("not CUDA-aware"))
-    );
+    assert!(skipped.iter().all(|row| row["skipped"].to_string().contains("not CUDA-aware")));
 
-    bench.refuses(
-        &mut command(false, "", "--ranks 2 --buffers device"),
-        "not CUDA-aware",
-    );
-    bench.refuses(
-        &mut command(false, "STAND_IN_DEVICES=0", "--buffers staged"),
-        "shows no GPU",
-    );
+    bench.refuses(&mut command(false, "", "--ranks 2 --buffers device"), "not CUDA-aware");
+    bench.refuses(&mut command(false, "STAND_IN_DEVICES=0", "--buffers staged"), "shows no GPU");
 }
 
 #[test]
@@ -156,14 +116,8 @@ fn options_that_contradict_each_other_are_refused() {
         ("gs --sizes 2 --box 2x2x2", "make their own boxes"),
         ("gs --orders 16", "16"),
         ("gs --compare buffers --buffers host", "nothing to vary"),
-        (
-            "gs --compare methods --calls nccl",
-            "nccl sends from GPU memory",
-        ),
-        (
-            "traffic any.mtx --operation gather",
-            "only gs has operations",
-        ),
+        ("gs --compare methods --calls nccl", "nccl sends from GPU memory"),
+        ("traffic any.mtx --operation gather", "only gs has operations"),
         ("traffic any.mtx --sweep", "only gs has sizes"),
         ("traffic any.mtx --buffers staged", "only --buffers host"),
     ] {

@@ -9,9 +9,7 @@ fn candidates(advice: &Value) -> &[Value] {
 }
 
 fn searched<'a>(advice: &'a Value, choice: &str) -> Vec<&'a str> {
-    let values = candidates(advice)
-        .iter()
-        .map(|candidate| candidate[choice].as_str().unwrap());
+    let values = candidates(advice).iter().map(|candidate| candidate[choice].as_str().unwrap());
     BTreeSet::from_iter(values).into_iter().collect()
 }
 
@@ -25,15 +23,8 @@ fn candidates_are_ranked_and_each_is_what_predict_gives() {
         let options = ["algorithm", "calls", "buffers", "placement"]
             .map(|choice| format!("--{choice} {}", candidate[choice]));
         let prediction = json(&format!("predict {job} {}", options.join(" ")));
-        for field in [
-            "seconds",
-            "low",
-            "high",
-            "messages",
-            "bytes",
-            "bottleneck",
-            "shared_points",
-        ] {
+        for field in ["seconds", "low", "high", "messages", "bytes", "bottleneck", "shared_points"]
+        {
             assert_eq!(candidate[field], prediction[field], "{options:?}");
         }
         assert!(
@@ -82,15 +73,10 @@ fn few_messages_win_where_overhead_is_high_and_one_hop_where_latency_is() {
 fn equal_times_are_too_close_to_call_and_distant_ones_are_not() {
     let line = "advise gs --machine polaris --nodes 64 --placement block";
     let advice = json(line);
-    let twin = candidates(&advice)
-        .iter()
-        .find(|candidate| candidate["calls"] == "persistent")
-        .unwrap();
+    let twin =
+        candidates(&advice).iter().find(|candidate| candidate["calls"] == "persistent").unwrap();
     assert_eq!(twin["too_close_to_call"], true);
-    assert_eq!(
-        candidates(&advice).last().unwrap()["too_close_to_call"],
-        false
-    );
+    assert_eq!(candidates(&advice).last().unwrap()["too_close_to_call"], false);
     assert!(Folder::new().text(line).contains("too close to call"));
 }
 
@@ -101,10 +87,5 @@ fn a_way_that_does_not_fit_is_left_out_with_its_reason() {
     );
     assert!(!searched(&advice, "algorithm").contains(&"allreduce"));
     assert_eq!(advice["dropped"][0]["algorithm"], "allreduce");
-    assert!(
-        advice["dropped"][0]["reason"]
-            .as_str()
-            .unwrap()
-            .contains("on a GPU that has")
-    );
+    assert!(advice["dropped"][0]["reason"].as_str().unwrap().contains("on a GPU that has"));
 }

@@ -32,16 +32,10 @@ fn the_exact_engine_agrees_with_simgrid() {
     // At the driver's own precision of 10 ns, SimGrid ends a 1.3 us exchange up to 1% before its
     // busiest link could have carried the bytes.
     let source = std::fs::read_to_string(shared.join("peers/simgrid_flows.cpp")).unwrap();
-    let folder = Folder::new().with(
-        "simgrid.cpp",
-        source.replace("precision:1e-8", "precision:1e-12"),
-    );
+    let folder =
+        Folder::new().with("simgrid.cpp", source.replace("precision:1e-8", "precision:1e-12"));
     let run = |command: &mut Command| {
-        command
-            .current_dir(&folder.0)
-            .output()
-            .ok()
-            .filter(|output| output.status.success())
+        command.current_dir(&folder.0).output().ok().filter(|output| output.status.success())
     };
     let driver = folder.0.path().join("simgrid");
     if run(Command::new("c++")
@@ -52,27 +46,17 @@ fn the_exact_engine_agrees_with_simgrid() {
     {
         return eprintln!("skipped: needs a C++ compiler and libsimgrid-dev");
     }
-    for (fabric, side) in [
-        ("fat-tree", "4"),
-        ("fat-tree", "5"),
-        ("torus", "4"),
-        ("torus", "7"),
-    ] {
+    for (fabric, side) in [("fat-tree", "4"), ("fat-tree", "5"), ("torus", "4"), ("torus", "7")] {
         run(Command::new("python3")
             .arg(shared.join("peers/flow_case.py"))
             .args([fabric, side, "5", "case"]))
         .unwrap();
-        let printed = run(Command::new(&driver).args(["case.xml", "case.mtx"]))
-            .unwrap()
-            .stdout;
+        let printed = run(Command::new(&driver).args(["case.xml", "case.mtx"])).unwrap().stdout;
         let theirs: f64 = String::from_utf8(printed).unwrap().trim().parse().unwrap();
         let ours = number(
             &folder.json("predict traffic case.mtx --machine case.xml --engine exact"),
             "seconds",
         );
-        assert!(
-            (ours / theirs - 1.0).abs() < 1e-4,
-            "{fabric} {side}: {ours} against {theirs}"
-        );
+        assert!((ours / theirs - 1.0).abs() < 1e-4, "{fabric} {side}: {ours} against {theirs}");
     }
 }

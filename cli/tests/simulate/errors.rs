@@ -6,48 +6,27 @@ use crate::Folder;
 fn bad_input_exits_with_2_and_names_the_cause() {
     let folder = Folder::new()
         .with("key.toml", "format = 1\nnodes = 4\n[nic]\nspeed = '1 GB/s'")
-        .with(
-            "unit.toml",
-            "format = 1\nnodes = 4\n[nic]\nrate = '200 furlongs'",
-        )
-        .with(
-            "ring.mtx",
-            "%%MatrixMarket matrix coordinate integer general\n3 3 1\n1 2 8\n",
-        )
+        .with("unit.toml", "format = 1\nnodes = 4\n[nic]\nrate = '200 furlongs'")
+        .with("ring.mtx", "%%MatrixMarket matrix coordinate integer general\n3 3 1\n1 2 8\n")
         .with("twice.txt", "0 0 1")
         .with("words.txt", "0\none\n2");
     let path = |name| folder.0.path().join(name);
     BoxMesh::new(&[3, 3, 3]).write(&path("box.co2")).unwrap();
-    BoxMesh {
-        periodic: [true, false, false],
-        ..BoxMesh::new(&[2, 3, 3])
-    }
-    .write(&path("thin.co2"))
-    .unwrap();
+    BoxMesh { periodic: [true, false, false], ..BoxMesh::new(&[2, 3, 3]) }
+        .write(&path("thin.co2"))
+        .unwrap();
     let truncated = std::fs::read(path("box.co2")).unwrap()[..500].to_vec();
     let folder = folder.with("cut.co2", truncated);
     let cases = [
         ("gs --mesh cut.co2", "truncated"),
         ("gs --mesh none.re2", "none.re2"),
-        (
-            "gs --mesh box.co2 --ranks 28",
-            "more ranks (28) than elements (27)",
-        ),
+        ("gs --mesh box.co2 --ranks 28", "more ranks (28) than elements (27)"),
         ("gs --mesh thin.co2 --ranks 2", "too thin to number"),
-        (
-            "gs --mesh box.co2 --algorithm by-axis",
-            "by-axis needs a box",
-        ),
+        ("gs --mesh box.co2 --algorithm by-axis", "by-axis needs a box"),
         ("gs --mesh box.co2 --box 2x2x2", "cannot be used with"),
         ("gs --elements 1000", "--mesh"),
-        (
-            "gs --global-box 2x2x2 --ranks 9",
-            "9 ranks are more than the 8 elements",
-        ),
-        (
-            "gs --box 2x4x4 --ranks 1 --periodic x",
-            "periodic x direction is 2 deep",
-        ),
+        ("gs --global-box 2x2x2 --ranks 9", "9 ranks are more than the 8 elements"),
+        ("gs --box 2x4x4 --ranks 1 --periodic x", "periodic x direction is 2 deep"),
         ("gs --box 8x8 --periodic z", "no z direction"),
         ("gs --box 8x0x8", "above zero"),
         ("gs --box 9999999x9999999x9999999", "above the limit"),
@@ -56,19 +35,13 @@ fn bad_input_exits_with_2_and_names_the_cause() {
         ("gs --machine polaris --ranks 2241", "has only 560"),
         ("gs --machine polaris --ranks-per-node 33", "32 cores"),
         ("gs --nodes 16000000", "outside the limits"),
-        (
-            "gs --nodes 2 --ranks 9 --ranks-per-node 4",
-            "take 3 nodes, not 2",
-        ),
+        ("gs --nodes 2 --ranks 9 --ranks-per-node 4", "take 3 nodes, not 2"),
         ("gs --machine zaratan --buffers device", "need GPUs"),
         ("gs --machine polars", "polaris"),
         ("gs --machine key.toml", "speed"),
         ("gs --machine unit.toml", "furlongs"),
         ("gs --ranks 100000 --engine exact", "exact engine's limit"),
-        (
-            "gs --ranks 3 --placement twice.txt",
-            "both placed in slot 0",
-        ),
+        ("gs --ranks 3 --placement twice.txt", "both placed in slot 0"),
         ("gs --ranks 4 --placement twice.txt", "has 3 slots"),
         ("gs --ranks 3 --placement words.txt", "line 2: `one`"),
         ("gs --placement bricks", "block, cyclic, random, best"),
@@ -80,11 +53,7 @@ fn bad_input_exits_with_2_and_names_the_cause() {
         for (options, cause) in cases {
             let output = folder.output(&format!("{command} {options} --json"));
             let error = String::from_utf8_lossy(&output.stderr);
-            assert_eq!(
-                output.status.code(),
-                Some(2),
-                "{command} {options}: {error}"
-            );
+            assert_eq!(output.status.code(), Some(2), "{command} {options}: {error}");
             assert!(
                 error.contains(cause) && output.stdout.is_empty(),
                 "{command} {options}: {error}"

@@ -25,9 +25,7 @@ impl Folder {
 
     fn command(&self, line: &str) -> Command {
         let mut command = Command::new(env!("CARGO_BIN_EXE_halocast"));
-        command
-            .args(shlex::split(line).unwrap())
-            .current_dir(&self.0);
+        command.args(shlex::split(line).unwrap()).current_dir(&self.0);
         command
     }
 
@@ -38,11 +36,7 @@ impl Folder {
     #[track_caller]
     fn text(&self, line: &str) -> String {
         let output = self.output(line);
-        assert!(
-            output.status.success(),
-            "{line}: {}",
-            String::from_utf8_lossy(&output.stderr)
-        );
+        assert!(output.status.success(), "{line}: {}", String::from_utf8_lossy(&output.stderr));
         String::from_utf8(output.stdout).unwrap()
     }
 

@@ -7,13 +7,7 @@ fn a_single_rank_has_the_points_of_the_dawgs_example_and_no_messages() {
     let prediction = json("predict gs --box 34x34x34 --order 1 --ranks 1");
     assert_eq!(prediction["local_points"], 314_432);
     assert_eq!(prediction["unique_points"], 42_875);
-    assert_eq!(
-        (
-            number(&prediction, "shared_points"),
-            number(&prediction, "messages")
-        ),
-        (0.0, 0.0)
-    );
+    assert_eq!((number(&prediction, "shared_points"), number(&prediction, "messages")), (0.0, 0.0));
 }
 
 #[test]
@@ -27,9 +21,8 @@ fn fields_and_type_scale_the_bytes_and_not_the_messages() {
 #[test]
 fn a_global_box_takes_any_rank_count() {
     for ranks in [7, 12, 61, 64] {
-        let prediction = json(&format!(
-            "predict gs --global-box 4x4x4 --order 5 --periodic x --ranks {ranks}"
-        ));
+        let prediction =
+            json(&format!("predict gs --global-box 4x4x4 --order 5 --periodic x --ranks {ranks}"));
         assert_eq!(prediction["unique_points"], 20 * 21 * 21);
         assert_eq!(prediction["ranks"], ranks);
     }
@@ -39,9 +32,7 @@ fn a_global_box_takes_any_rank_count() {
 fn a_prime_rank_count_is_not_cut_into_slabs_unless_by_axis_needs_them() {
     let shared = |options| {
         number(
-            &json(&format!(
-                "predict gs --global-box 32x32x32 --order 1 {options}"
-            )),
+            &json(&format!("predict gs --global-box 32x32x32 --order 1 {options}")),
             "shared_points",
         )
     };
@@ -51,10 +42,8 @@ fn a_prime_rank_count_is_not_cut_into_slabs_unless_by_axis_needs_them() {
 
 #[test]
 fn staged_buffers_need_the_nodes_memory_too() {
-    let folder = Folder::new().with(
-        "small.toml",
-        "format = 1\nnodes = 4\nnode = { gpus = 2, memory = '10 kB' }",
-    );
+    let folder = Folder::new()
+        .with("small.toml", "format = 1\nnodes = 4\nnode = { gpus = 2, memory = '10 kB' }");
     let memory = |buffers| {
         folder.json(&format!(
             "predict gs --machine small.toml --nodes 4 --buffers {buffers}"
@@ -69,9 +58,7 @@ fn staged_buffers_need_the_nodes_memory_too() {
 fn links_without_limits_take_no_time() {
     let cluster = "<platform version='4.1'><cluster id='c' prefix='n' suffix='' radical='0-7' speed='1f' bw='1GBps' lat='0s'/></platform>";
     let folder = Folder::new().with("cluster.xml", cluster);
-    let unlimited = folder
-        .text("machine show cluster.xml --toml")
-        .replace("1 GB/s", "unlimited");
+    let unlimited = folder.text("machine show cluster.xml --toml").replace("1 GB/s", "unlimited");
     let line = "predict gs --machine free.toml --ranks 8 --algorithm crystal-router";
     assert!(number(&folder.with("free.toml", unlimited).json(line), "seconds") < 1e-12);
 }
@@ -79,22 +66,12 @@ fn links_without_limits_take_no_time() {
 #[test]
 fn every_preset_explains_all_of_its_time() {
     for machine in preset_names() {
-        for algorithm in [
-            "pairwise",
-            "crystal-router",
-            "by-axis",
-            "node-aware",
-            "allreduce",
-        ] {
-            let prediction = json(&format!(
-                "predict gs --machine {machine} --nodes 3 --algorithm {algorithm}"
-            ));
+        for algorithm in ["pairwise", "crystal-router", "by-axis", "node-aware", "allreduce"] {
+            let prediction =
+                json(&format!("predict gs --machine {machine} --nodes 3 --algorithm {algorithm}"));
             let [low, seconds, high] =
                 ["low", "seconds", "high"].map(|field| number(&prediction, field));
-            assert!(
-                0.0 < low && low < seconds && seconds < high,
-                "{machine} {algorithm}"
-            );
+            assert!(0.0 < low && low < seconds && seconds < high, "{machine} {algorithm}");
             let parts = prediction["breakdown"].as_array().unwrap();
             let explained: f64 = parts.iter().map(|part| number(part, "seconds")).sum();
             assert!((explained / seconds - 1.0).abs() < 1e-9);
@@ -116,21 +93,14 @@ fn a_message_may_be_larger_than_32_bits() {
 
 #[test]
 fn the_number_of_threads_changes_nothing() {
-    for options in [
-        "--placement random",
-        "--algorithm crystal-router --allocation scattered",
-        "--order 1",
-    ] {
+    for options in
+        ["--placement random", "--algorithm crystal-router --allocation scattered", "--order 1"]
+    {
         let line = format!(
             "predict gs --machine aurora --ranks 8000 --buffers host --seed 3 --json {options}"
         );
         let on = |threads| {
-            Folder::new()
-                .command(&line)
-                .env("RAYON_NUM_THREADS", threads)
-                .output()
-                .unwrap()
-                .stdout
+            Folder::new().command(&line).env("RAYON_NUM_THREADS", threads).output().unwrap().stdout
         };
         assert!(!on("1").is_empty());
         assert_eq!(on("1"), on("5"));
@@ -145,19 +115,14 @@ fn placement_and_allocation_matter_on_a_tapered_tree() {
     let folder = Folder::new().with("tree.toml", TAPERED);
     let seconds = |options| {
         number(
-            &folder.json(&format!(
-                "predict gs --machine tree.toml --nodes 64 {options}"
-            )),
+            &folder.json(&format!("predict gs --machine tree.toml --nodes 64 {options}")),
             "seconds",
         )
     };
     assert!(seconds("--placement best") < 0.7 * seconds(""));
     assert!(seconds("--placement random") > 1.5 * seconds(""));
     assert!(seconds("--placement best --allocation scattered") > seconds("--placement best"));
-    assert_ne!(
-        seconds("--placement random --seed 1"),
-        seconds("--placement random")
-    );
+    assert_ne!(seconds("--placement random --seed 1"), seconds("--placement random"));
 }
 
 #[test]
@@ -167,9 +132,7 @@ fn a_placement_file_gives_each_ranks_slot() {
         .with("listed.json", r#"{"slots": [0, 2, 4, 1, 3, 5]}"#);
     let seconds = |placement| {
         number(
-            &folder.json(&format!(
-                "predict gs --nodes 3 --ranks 6 --placement {placement}"
-            )),
+            &folder.json(&format!("predict gs --nodes 3 --ranks 6 --placement {placement}")),
             "seconds",
         )
     };
@@ -185,20 +148,12 @@ fn a_shown_machine_predicts_the_same_from_its_file() {
         ["nodes", "cores", "gpus", "nics"].map(|field| number(&shown, field)),
         [560.0, 32.0, 4.0, 2.0]
     );
-    let folder = Folder::new().with(
-        "copy.toml",
-        Folder::new().text("machine show polaris --toml"),
-    );
+    let folder = Folder::new().with("copy.toml", Folder::new().text("machine show polaris --toml"));
     let predict = |machine| {
-        folder.json(&format!(
-            "predict gs --nodes 60 --calls persistent --machine {machine}"
-        ))
+        folder.json(&format!("predict gs --nodes 60 --calls persistent --machine {machine}"))
     };
     assert_eq!(predict("copy.toml"), predict("polaris"));
-    assert_eq!(
-        json("machine list").as_array().unwrap().len(),
-        preset_names().count()
-    );
+    assert_eq!(json("machine list").as_array().unwrap().len(), preset_names().count());
 }
 
 #[test]

@@ -78,10 +78,7 @@ impl DragonflyRoutes {
             }
             visit(link);
             hops += 1;
-            at = Place {
-                group: target.group,
-                switch: entry,
-            };
+            at = Place { group: target.group, switch: entry };
         }
         if at.switch != target.switch {
             visit(self.local_link(at, target.switch, destination));

@@ -37,12 +37,7 @@ impl DragonflyPlusRoutes {
         inventory: &mut Inventory,
     ) -> Result<Self, Inconsistency> {
         let (parallel, rate) = (wiring.local_links.value, wiring.link_rate.value);
-        let counts = [
-            wiring.groups.value,
-            wiring.switches_per_group.value,
-            spines,
-            parallel,
-        ];
+        let counts = [wiring.groups.value, wiring.switches_per_group.value, spines, parallel];
         Ok(Self {
             groups: Groups::new(wiring, machine, inventory)?,
             nics: inventory.add_nics(machine)?,

@@ -53,10 +53,9 @@ pub(super) fn read(
             return Err(section.error("taper", "`parents` already sets the taper; remove one"));
         }
         None if section.has("cables") => {
-            return Err(section.error(
-                "cables",
-                "this needs `parents`; add that, or give only `taper`",
-            ));
+            return Err(
+                section.error("cables", "this needs `parents`; add that, or give only `taper`")
+            );
         }
         Some(parents) => Uplinks::Counted { parents, cables },
         None => Uplinks::Tapered(taper),
@@ -106,11 +105,9 @@ impl FatTree {
         let mut children = self.children.value.clone();
         let rails = self.rails.value;
         check_rails(rails, machine.node.nics)?;
-        require(
-            (1..MAX_LEVELS).contains(&children.len()),
-            "fabric.children",
-            || format!("list from 1 to {} levels", MAX_LEVELS - 1),
-        )?;
+        require((1..MAX_LEVELS).contains(&children.len()), "fabric.children", || {
+            format!("list from 1 to {} levels", MAX_LEVELS - 1)
+        })?;
         let held = bounded_product(&children)?;
         if held < machine.nodes || (rails > 1 && children.len() == 1) {
             children.push(machine.nodes.div_ceil(held));
@@ -139,17 +136,13 @@ impl FatTree {
         match &self.uplinks {
             Uplinks::Tapered(taper) => {
                 let beyond_top = taper.value.get(count - 1..).unwrap_or_default();
-                require(
-                    beyond_top.iter().all(|&taper| taper == 1.0),
-                    "fabric.taper",
-                    || {
-                        format!(
-                            "a tree of {count} level(s) has {} set(s) of uplinks to taper; shorten \
+                require(beyond_top.iter().all(|&taper| taper == 1.0), "fabric.taper", || {
+                    format!(
+                        "a tree of {count} level(s) has {} set(s) of uplinks to taper; shorten \
                          this list, or add a level to `children`",
-                            count - 1
-                        )
-                    },
-                )?;
+                        count - 1
+                    )
+                })?;
                 for index in 1..count {
                     let taper = taper.value.get(index - 1).copied().unwrap_or(1.0);
                     let below = levels[index - 1];
@@ -157,11 +150,8 @@ impl FatTree {
                     // Whole cables, slowed so that together they have just the tapered capacity.
                     // The margin keeps a rounding error from adding a cable.
                     let needed = capacity / self.link_rate.value.0;
-                    let cables = if needed.is_finite() {
-                        (needed - 1e-9).ceil().max(1.0)
-                    } else {
-                        1.0
-                    };
+                    let cables =
+                        if needed.is_finite() { (needed - 1e-9).ceil().max(1.0) } else { 1.0 };
                     levels[index].parents = cables as u32;
                     levels[index].cable_rate = Rate(capacity / cables);
                 }

@@ -68,11 +68,7 @@ impl FatTreeRoutes {
             planes = bounded_product(&[planes, level.parents])?;
             let leaving = bounded_product(&[planes, level.cables])?;
             let pool = level.cable_rate * f64::from(leaving);
-            let (width, capacity) = if is_pooled {
-                (1, pool)
-            } else {
-                (leaving, level.cable_rate)
-            };
+            let (width, capacity) = if is_pooled { (1, pool) } else { (leaving, level.cable_rate) };
             let (tier, rests_on) = match index {
                 0 => (Tier::Nic, vec![machine.nic.rate.entry()]),
                 1 => (Tier::LeafUplink, uplink_values.clone()),
@@ -92,14 +88,8 @@ impl FatTreeRoutes {
             feed = feed.min(pool.0) * f64::from(level.children);
             ports *= level.children;
             inventory.switches += bounded_product(&[all_ports.div_ceil(ports), planes])?;
-            let nodes = if index == 0 {
-                nodes_per_leaf
-            } else {
-                ports / nics
-            };
-            inventory
-                .group_sizes
-                .extend((nodes < machine.nodes).then_some(nodes));
+            let nodes = if index == 0 { nodes_per_leaf } else { ports / nics };
+            inventory.group_sizes.extend((nodes < machine.nodes).then_some(nodes));
         }
         let is_simgrid = machine.fabric.routing == Routing::SimGrid;
         let has_choices = levels[0].parents > 1 || levels.iter().any(|level| level.cables > 1);
@@ -164,9 +154,7 @@ impl FatTreeRoutes {
     fn route_as_simgrid(&self, from: u32, to: u32, visit: &mut impl FnMut(LinkId)) -> u32 {
         let is_crossed = |stage: &&Stage| stage.ports.quotient(from) != stage.ports.quotient(to);
         let crossed = &self.stages[..self.stages.iter().take_while(is_crossed).count()];
-        let cabled = crossed
-            .iter()
-            .filter_map(|stage| Some((stage, stage.cables?)));
+        let cabled = crossed.iter().filter_map(|stage| Some((stage, stage.cables?)));
         for (stage, cables) in cabled.clone() {
             visit(
                 cables

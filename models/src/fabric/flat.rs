@@ -41,10 +41,7 @@ impl FlatRoutes {
         let nics = inventory.add_nics(machine)?;
         let backbone = (flat.backbone_rate.as_ref())
             .map(|rate| inventory.add_links(&[1], Tier::Backbone, rate.value, flat.entries()));
-        Ok(Self {
-            nics,
-            backbone: backbone.transpose()?.map(LinkId),
-        })
+        Ok(Self { nics, backbone: backbone.transpose()?.map(LinkId) })
     }
 
     #[inline]

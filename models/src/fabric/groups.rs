@@ -41,9 +41,7 @@ impl Dragonfly {
         let nodes_per_group = section.value("nodes_per_group", 128)?;
         let groups = section.value("groups", nodes.div_ceil(nodes_per_group.value))?;
         // By default a group has a global cable for every two of its nodes.
-        let global_links = nodes_per_group
-            .value
-            .div_ceil(2 * (groups.value - 1).max(1));
+        let global_links = nodes_per_group.value.div_ceil(2 * (groups.value - 1).max(1));
         Ok(Self {
             nodes_per_group,
             groups,
@@ -57,28 +55,17 @@ impl Dragonfly {
     }
 
     pub(super) fn entries(&self) -> Vec<Entry> {
-        let counts = [
-            &self.nodes_per_group,
-            &self.groups,
-            &self.switches_per_group,
-        ]
-        .into_iter()
-        .chain(&self.spines_per_group)
-        .chain([&self.rails, &self.local_links, &self.global_links]);
-        counts
-            .map(Value::entry)
-            .chain([self.link_rate.entry()])
-            .collect()
+        let counts = [&self.nodes_per_group, &self.groups, &self.switches_per_group]
+            .into_iter()
+            .chain(&self.spines_per_group)
+            .chain([&self.rails, &self.local_links, &self.global_links]);
+        counts.map(Value::entry).chain([self.link_rate.entry()]).collect()
     }
 
     pub(super) fn local_entries(&self) -> Vec<Entry> {
-        let counts = [&self.switches_per_group, &self.local_links]
-            .into_iter()
-            .chain(&self.spines_per_group);
-        counts
-            .map(Value::entry)
-            .chain([self.link_rate.entry()])
-            .collect()
+        let counts =
+            [&self.switches_per_group, &self.local_links].into_iter().chain(&self.spines_per_group);
+        counts.map(Value::entry).chain([self.link_rate.entry()]).collect()
     }
 
     fn global_entries(&self) -> Vec<Entry> {
@@ -126,10 +113,7 @@ impl Groups {
                 "{count} groups of {nodes_per_group} cannot hold {nodes} nodes; raise it or leave it out"
             )
         })?;
-        let spines = wiring
-            .spines_per_group
-            .as_ref()
-            .map_or(0, |spines| spines.value);
+        let spines = wiring.spines_per_group.as_ref().map_or(0, |spines| spines.value);
         inventory.switches = bounded_product(&[count, switches + spines])?;
         inventory.group_sizes = vec![nodes_per_switch, nodes_per_group];
         inventory.group_sizes.retain(|&size| size < machine.nodes);
@@ -214,11 +198,7 @@ impl GlobalCables {
         let cable = self.per_pair.remainder(destination);
         let port = |own, other| among_others(own, other) * self.per_pair.get() + cable;
         let link = LinkId(self.first + from * self.per_group + port(from, to));
-        (
-            self.holders.remainder(port(from, to)),
-            link,
-            self.holders.remainder(port(to, from)),
-        )
+        (self.holders.remainder(port(from, to)), link, self.holders.remainder(port(to, from)))
     }
 }
 

@@ -111,9 +111,7 @@ pub(super) struct Inventory {
 
 /// The product of `factors`, unless it is more links or ports than any fabric has.
 pub(super) fn bounded_product(factors: &[u32]) -> Result<u32, Inconsistency> {
-    let product = factors
-        .iter()
-        .fold(1, |product: u32, &factor| product.saturating_mul(factor));
+    let product = factors.iter().fold(1, |product: u32, &factor| product.saturating_mul(factor));
     require(product <= MAX_LINKS, "fabric", || {
         format!("these counts make more than {MAX_LINKS} links or ports; lower them")
     })?;
@@ -135,12 +133,7 @@ impl Inventory {
     ) -> Result<u32, Inconsistency> {
         let first = self.links();
         let end = bounded_product(&[first + bounded_product(counts)?])?;
-        self.blocks.push(Block {
-            end,
-            tier,
-            capacity,
-            rests_on,
-        });
+        self.blocks.push(Block { end, tier, capacity, rests_on });
         Ok(first)
     }
 
@@ -155,10 +148,7 @@ impl Inventory {
         let count = bounded_product(counts)?;
         let directions = if self.half_duplex { 1 } else { 2 };
         let first_up = self.add_links(&[count, directions], tier, capacity, rests_on)?;
-        Ok(Cables {
-            first_up,
-            first_down: first_up + (directions - 1) * count,
-        })
+        Ok(Cables { first_up, first_down: first_up + (directions - 1) * count })
     }
 
     /// Adds a cable for each NIC of the machine.

@@ -59,11 +59,8 @@ pub enum Routing {
     SimGrid,
 }
 
-const ROUTINGS: [(&str, Routing); 3] = [
-    ("adaptive", Routing::Adaptive),
-    ("static", Routing::Static),
-    ("simgrid", Routing::SimGrid),
-];
+const ROUTINGS: [(&str, Routing); 3] =
+    [("adaptive", Routing::Adaptive), ("static", Routing::Static), ("simgrid", Routing::SimGrid)];
 
 /// Takes the machine's nodes and its NIC's rate, from which defaults follow.
 type ReadTopology = fn(&mut Section, u32, Rate) -> Result<Topology, MachineError>;
@@ -82,10 +79,7 @@ impl Topology {
         match self {
             Self::Flat(_) => "flat",
             Self::FatTree(_) => "fat-tree",
-            Self::Dragonfly(Dragonfly {
-                spines_per_group: None,
-                ..
-            }) => "dragonfly",
+            Self::Dragonfly(Dragonfly { spines_per_group: None, .. }) => "dragonfly",
             Self::Dragonfly(_) => "dragonfly+",
             Self::Torus(_) => "torus",
         }
@@ -120,10 +114,7 @@ impl Fabric {
             Entry::exact("fabric.topology", self.topology.name()),
             Entry::exact("fabric.routing", self.routing.name()),
         ];
-        entries.extend(
-            self.half_duplex
-                .then(|| Entry::exact("fabric.duplex", "half")),
-        );
+        entries.extend(self.half_duplex.then(|| Entry::exact("fabric.duplex", "half")));
         entries.push(self.hop_latency.entry());
         entries.extend(match &self.topology {
             Topology::Flat(flat) => flat.entries(),

@@ -39,18 +39,10 @@ impl Network {
             r#"half duplex needs `routing = "simgrid"`; set that, or remove this key"#.to_owned()
         })?;
         let has_groups = matches!(fabric.topology, Topology::Dragonfly(_));
-        require(
-            !is_simgrid || (!has_groups && machine.node.nics == 1),
-            "fabric.routing",
-            || {
-                r#"SimGrid's routes need one NIC per node and no dragonfly; write "static""#
-                    .to_owned()
-            },
-        )?;
-        let mut inventory = Inventory {
-            half_duplex: fabric.half_duplex,
-            ..Inventory::default()
-        };
+        require(!is_simgrid || (!has_groups && machine.node.nics == 1), "fabric.routing", || {
+            r#"SimGrid's routes need one NIC per node and no dragonfly; write "static""#.to_owned()
+        })?;
+        let mut inventory = Inventory { half_duplex: fabric.half_duplex, ..Inventory::default() };
         let links = &mut inventory;
         let routes = match &fabric.topology {
             Topology::Flat(flat) => Routes::Flat(FlatRoutes::new(flat, machine, links)?),
@@ -69,11 +61,7 @@ impl Network {
             },
             Topology::Torus(torus) => Routes::Torus(TorusRoutes::new(torus, machine, links)?),
         };
-        Ok(Self {
-            routes,
-            inventory,
-            hop_latency: fabric.hop_latency.value,
-        })
+        Ok(Self { routes, inventory, hop_latency: fabric.hop_latency.value })
     }
 
     /// Calls `visit` with each link from `from` to `to`, in order and none twice, and returns the
@@ -131,11 +119,7 @@ impl Network {
 
     /// The values that the capacity of `tier` rests on; none if no route uses the tier.
     pub fn tier_values(&self, tier: Tier) -> &[Entry] {
-        let block = self
-            .inventory
-            .blocks
-            .iter()
-            .find(|block| block.tier == tier);
+        let block = self.inventory.blocks.iter().find(|block| block.tier == tier);
         block.map_or(&[], |block| &block.rests_on)
     }
 

@@ -28,10 +28,7 @@ pub(super) fn read(
         section.finish(())?;
         return Err(section.error("dimensions", "give the torus's extents, such as [8, 8, 4]"));
     };
-    Ok(Topology::Torus(Torus {
-        dimensions,
-        link_rate,
-    }))
+    Ok(Topology::Torus(Torus { dimensions, link_rate }))
 }
 
 impl Torus {
@@ -66,15 +63,11 @@ impl TorusRoutes {
     ) -> Result<Self, Inconsistency> {
         let routers = bounded_product(&torus.dimensions.value)?;
         require(machine.nodes <= routers, "fabric.dimensions", || {
-            format!(
-                "these hold {routers} nodes, not {}; make the two agree",
-                machine.nodes
-            )
+            format!("these hold {routers} nodes, not {}; make the two agree", machine.nodes)
         })?;
         let routing = machine.fabric.routing;
-        let nics = (routing != Routing::SimGrid)
-            .then(|| inventory.add_nics(machine))
-            .transpose()?;
+        let nics =
+            (routing != Routing::SimGrid).then(|| inventory.add_nics(machine)).transpose()?;
         inventory.switches = routers;
         let mut dimensions = Vec::new();
         let mut stride = 1;
@@ -92,11 +85,7 @@ impl TorusRoutes {
             });
             stride *= extent;
         }
-        Ok(Self {
-            dimensions,
-            nics,
-            is_adaptive: routing == Routing::Adaptive,
-        })
+        Ok(Self { dimensions, nics, is_adaptive: routing == Routing::Adaptive })
     }
 
     #[inline]
@@ -112,32 +101,16 @@ impl TorusRoutes {
         let count = self.dimensions.len();
         // The hash's high half picks the first dimension, one bit the way through the others,
         // and a bit for each dimension the direction at a tie.
-        let hash = if self.is_adaptive {
-            hash_pair(from, to)
-        } else {
-            0
-        };
+        let hash = if self.is_adaptive { hash_pair(from, to) } else { 0 };
         let mut index = (((hash >> 32) * count as u64) >> 32) as usize;
-        let index_step = if hash >> 31 & 1 == 0 {
-            1
-        } else {
-            count.saturating_sub(1)
-        };
+        let index_step = if hash >> 31 & 1 == 0 { 1 } else { count.saturating_sub(1) };
         let (mut router, mut hops) = (from.node.0, 0);
         for _ in 0..count {
-            let Dimension {
-                extent,
-                stride,
-                cables,
-            } = self.dimensions[index];
+            let Dimension { extent, stride, cables } = self.dimensions[index];
             let mut at = extent.remainder(stride.quotient(router));
             let target = extent.remainder(stride.quotient(to.node.0));
             let (extent, stride) = (extent.get(), stride.get());
-            let ahead = if target >= at {
-                target - at
-            } else {
-                target + extent - at
-            };
+            let ahead = if target >= at { target - at } else { target + extent - at };
             let goes_up = match 2 * ahead == extent {
                 true if self.is_adaptive => hash >> index & 1 == 0,
                 // SimGrid breaks ties upward, except from the middle of a ring.

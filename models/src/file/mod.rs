@@ -29,20 +29,11 @@ impl<'a> Document<'a> {
 
     /// Counted from 1, for an offset in bytes.
     fn line(&self, offset: usize) -> usize {
-        1 + self
-            .text
-            .bytes()
-            .take(offset)
-            .filter(|&byte| byte == b'\n')
-            .count()
+        1 + self.text.bytes().take(offset).filter(|&byte| byte == b'\n').count()
     }
 
     fn error(&self, offset: usize, message: String) -> MachineError {
-        MachineError::Invalid {
-            file: self.file.to_owned(),
-            line: self.line(offset),
-            message,
-        }
+        MachineError::Invalid { file: self.file.to_owned(), line: self.line(offset), message }
     }
 
     /// The file's name without its folder and extension.

@@ -38,10 +38,7 @@ fn plain_text(value: &DeValue) -> String {
         DeValue::Integer(number) => number.to_string(),
         DeValue::Float(number) => number.to_string(),
         DeValue::Array(items) => {
-            let items: Vec<String> = items
-                .iter()
-                .map(|item| plain_text(item.get_ref()))
-                .collect();
+            let items: Vec<String> = items.iter().map(|item| plain_text(item.get_ref())).collect();
             format!("[{}]", items.join(","))
         }
         other => other.type_str().to_owned(),
@@ -50,13 +47,7 @@ fn plain_text(value: &DeValue) -> String {
 
 impl<'a> Section<'a> {
     pub(super) fn root(document: Document<'a>, table: &'a DeTable<'a>) -> Self {
-        Self {
-            document,
-            table: Some(table),
-            prefix: String::new(),
-            offset: 0,
-            known: Vec::new(),
-        }
+        Self { document, table: Some(table), prefix: String::new(), offset: 0, known: Vec::new() }
     }
 
     fn items(&self) -> impl Iterator<Item = Item<'a>> + use<'a> {
@@ -64,8 +55,7 @@ impl<'a> Section<'a> {
     }
 
     fn find(&self, key: &str) -> Option<Item<'a>> {
-        self.items()
-            .find(|(name, _)| same_word(name.get_ref(), key))
+        self.items().find(|(name, _)| same_word(name.get_ref(), key))
     }
 
     fn take(&mut self, key: &'static str) -> Option<&'a DeValue<'a>> {
@@ -115,10 +105,7 @@ impl<'a> Section<'a> {
 
     pub(crate) fn section(&mut self, key: &'static str) -> Result<Self, MachineError> {
         if self.take(key).is_some_and(|value| !value.is_table()) {
-            let fix = format!(
-                "this is a table; write its keys under [{}{key}]",
-                self.prefix
-            );
+            let fix = format!("this is a table; write its keys under [{}{key}]", self.prefix);
             return Err(self.error(key, &fix));
         }
         Ok(self.child(key))
@@ -126,8 +113,7 @@ impl<'a> Section<'a> {
 
     pub(crate) fn text(&mut self, key: &'static str) -> Result<Option<&'a str>, MachineError> {
         let text = self.take(key).map(DeValue::as_str);
-        text.map(|text| text.ok_or_else(|| self.error(key, "write text in quotes")))
-            .transpose()
+        text.map(|text| text.ok_or_else(|| self.error(key, "write text in quotes"))).transpose()
     }
 
     /// One of `choices`, by its name; the first if the key is absent.
@@ -139,10 +125,7 @@ impl<'a> Section<'a> {
         let word = self.text(key)?.unwrap_or(choices[0].0).trim();
         let chosen = choices.iter().find(|(name, _)| same_word(name, word));
         chosen.map(|(_, choice)| *choice).ok_or_else(|| {
-            let names: Vec<_> = choices
-                .iter()
-                .map(|(name, _)| format!("\"{name}\""))
-                .collect();
+            let names: Vec<_> = choices.iter().map(|(name, _)| format!("\"{name}\"")).collect();
             self.error(key, &format!("write one of {}", names.join(", ")))
         })
     }
@@ -159,11 +142,7 @@ impl<'a> Section<'a> {
         match plain_text(value).trim().parse() {
             Ok(count) if range.contains(&count) => Ok(Some(count)),
             _ => {
-                let fix = format!(
-                    "write a whole number from {} to {}",
-                    range.start(),
-                    range.end()
-                );
+                let fix = format!("write a whole number from {} to {}", range.start(), range.end());
                 Err(self.error(key, &fix))
             }
         }
@@ -175,9 +154,7 @@ impl<'a> Section<'a> {
         key: &'static str,
         default: T,
     ) -> Result<Value<T>, MachineError> {
-        Ok(self
-            .optional(key)?
-            .unwrap_or_else(|| self.assumed(key, default)))
+        Ok(self.optional(key)?.unwrap_or_else(|| self.assumed(key, default)))
     }
 
     /// A value written bare, or as `{ BASIS = value, spread = 1.5, source = "..." }`.
@@ -198,9 +175,7 @@ impl<'a> Section<'a> {
             .into_iter()
             .filter_map(|basis| Some((basis, inner.take(basis.name())?)))
             .collect();
-        let spread = inner
-            .take("spread")
-            .map(|spread| plain_text(spread).parse());
+        let spread = inner.take("spread").map(|spread| plain_text(spread).parse());
         let source = inner.text("source")?.map(str::to_owned);
         inner.finish(())?;
         let [(basis, written)] = marked[..] else {
@@ -208,17 +183,9 @@ impl<'a> Section<'a> {
             return Err(self.error(key, fix));
         };
         let Ok(spread @ 1.0..=1000.0) = spread.unwrap_or(Ok(basis.default_spread())) else {
-            return Err(inner.error(
-                "spread",
-                "write a factor from 1 (exact) to 1000, such as 1.5",
-            ));
+            return Err(inner.error("spread", "write a factor from 1 (exact) to 1000, such as 1.5"));
         };
-        Ok(Some(Value {
-            basis,
-            spread,
-            source,
-            ..self.assumed(key, parse(written)?)
-        }))
+        Ok(Some(Value { basis, spread, source, ..self.assumed(key, parse(written)?) }))
     }
 
     fn assumed<T>(&self, key: &str, value: T) -> Value<T> {

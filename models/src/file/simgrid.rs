@@ -21,11 +21,8 @@ const ATTRIBUTES: &str = "id prefix suffix radical speed core bw lat sharing_pol
     topo_parameters bb_bw bb_lat bb_sharing_policy router_id limiter_link loopback_bw loopback_lat";
 
 /// The settings under which SimGrid shares links as this simulator does.
-const PLAIN_SHARING: [(&str, &str); 3] = [
-    ("network/model", "CM02"),
-    ("network/crosstraffic", "0"),
-    ("network/TCP-gamma", "0"),
-];
+const PLAIN_SHARING: [(&str, &str); 3] =
+    [("network/model", "CM02"), ("network/crosstraffic", "0"), ("network/TCP-gamma", "0")];
 
 const UNLIMITED: Rate = Rate(f64::INFINITY);
 
@@ -52,10 +49,7 @@ impl Machine {
                     },
                 }
             })?;
-        let cluster = Cluster {
-            document,
-            element: only_cluster(document, &tree)?,
-        };
+        let cluster = Cluster { document, element: only_cluster(document, &tree)? };
         let machine = cluster.machine()?;
         match machine.check() {
             Ok(()) => Ok(machine),
@@ -144,12 +138,7 @@ impl<'a> Cluster<'a> {
     }
 
     fn time(&self, name: &str) -> Result<Seconds, MachineError> {
-        self.quantity(
-            name,
-            seconds_in,
-            "s",
-            r#"write a time from zero to an hour, such as "50us""#,
-        )
+        self.quantity(name, seconds_in, "s", r#"write a time from zero to an hour, such as "50us""#)
     }
 
     fn hosts(&self) -> Result<u32, MachineError> {
@@ -163,41 +152,27 @@ impl<'a> Cluster<'a> {
         let mut ranges = ranges.ok_or_else(|| self.error("radical", fix))?;
         ranges.sort_unstable();
         if let Some(pair) = ranges.windows(2).find(|pair| pair[1].0 <= pair[0].1) {
-            return Err(self.error(
-                "radical",
-                &format!("host {} is listed twice; list it once", pair[1].0),
-            ));
+            return Err(
+                self.error("radical", &format!("host {} is listed twice; list it once", pair[1].0))
+            );
         }
-        let hosts: u64 = ranges
-            .iter()
-            .map(|(first, last)| u64::from(last - first) + 1)
-            .sum();
-        let hosts = u32::try_from(hosts)
-            .ok()
-            .filter(|&hosts| hosts <= MAX_COUNT);
+        let hosts: u64 = ranges.iter().map(|(first, last)| u64::from(last - first) + 1).sum();
+        let hosts = u32::try_from(hosts).ok().filter(|&hosts| hosts <= MAX_COUNT);
         hosts.ok_or_else(|| self.error("radical", &format!("list at most {MAX_COUNT} hosts")))
     }
 
     /// The lists between the semicolons of `topo_parameters`.
     fn shape<const LISTS: usize>(&self) -> Option<[Vec<u32>; LISTS]> {
-        let parse_list = |list: &str| {
-            list.split(',')
-                .map(|count| u32::from_text(count).ok())
-                .collect()
-        };
-        let lists: Option<Vec<Vec<u32>>> = self
-            .text("topo_parameters")
-            .split(';')
-            .map(parse_list)
-            .collect();
+        let parse_list =
+            |list: &str| list.split(',').map(|count| u32::from_text(count).ok()).collect();
+        let lists: Option<Vec<Vec<u32>>> =
+            self.text("topo_parameters").split(';').map(parse_list).collect();
         lists?.try_into().ok()
     }
 
     /// The hosts of a fat tree or torus. SimGrid leaves any further radicals unused.
     fn hosts_in(&self, extents: &[u32]) -> Result<u32, MachineError> {
-        let needed = extents
-            .iter()
-            .fold(1, |product: u32, &extent| product.saturating_mul(extent));
+        let needed = extents.iter().fold(1, |product: u32, &extent| product.saturating_mul(extent));
         let listed = self.hosts()?;
         if listed < needed {
             let fix = format!(
@@ -210,11 +185,8 @@ impl<'a> Cluster<'a> {
 
     /// The fabric, and the latency of its one hop: two cables and the backbone.
     fn flat(&self, rate: Rate, latency: Seconds) -> Result<(Topology, Seconds), MachineError> {
-        let backbone_latency = if self.is_set("bb_lat") {
-            self.time("bb_lat")?
-        } else {
-            Seconds(0.0)
-        };
+        let backbone_latency =
+            if self.is_set("bb_lat") { self.time("bb_lat")? } else { Seconds(0.0) };
         let has_backbone = self.is_set("bb_bw") || self.is_set("bb_lat");
         let backbone = has_backbone.then(|| self.rate("bb_bw")).transpose()?;
         let backbone = match self.text("bb_sharing_policy").to_ascii_uppercase().as_str() {
@@ -227,10 +199,7 @@ impl<'a> Cluster<'a> {
             }
         };
         let backbone_rate = backbone.map(|rate| exact("fabric.backbone_rate", rate));
-        Ok((
-            Topology::Flat(Flat { backbone_rate }),
-            latency * 2.0 + backbone_latency,
-        ))
+        Ok((Topology::Flat(Flat { backbone_rate }), latency * 2.0 + backbone_latency))
     }
 
     fn fat_tree(&self, rate: Rate) -> Result<(Topology, u32), MachineError> {
@@ -255,9 +224,7 @@ impl<'a> Cluster<'a> {
 
     fn torus(&self, rate: Rate) -> Result<(Topology, u32), MachineError> {
         let fix = r#"write the torus's extents, such as "8,8,4""#;
-        let [dimensions] = self
-            .shape()
-            .ok_or_else(|| self.error("topo_parameters", fix))?;
+        let [dimensions] = self.shape().ok_or_else(|| self.error("topo_parameters", fix))?;
         let nodes = self.hosts_in(&dimensions)?;
         let torus = Torus {
             dimensions: exact("fabric.dimensions", dimensions),
@@ -269,10 +236,9 @@ impl<'a> Cluster<'a> {
     fn machine(&self) -> Result<Machine, MachineError> {
         for name in self.element.attributes().map(|attribute| attribute.name()) {
             if !ATTRIBUTES.split(' ').any(|known| known == name) {
-                return Err(self.error(
-                    name,
-                    &format!("unknown attribute; a cluster has {ATTRIBUTES}"),
-                ));
+                return Err(
+                    self.error(name, &format!("unknown attribute; a cluster has {ATTRIBUTES}"))
+                );
             }
         }
         let (mut nic_rate, mut hop_latency) = (self.rate("bw")?, self.time("lat")?);
@@ -291,10 +257,9 @@ impl<'a> Cluster<'a> {
             }
         };
         if self.is_set("limiter_link") {
-            return Err(self.error(
-                "limiter_link",
-                "limiter links are not modelled; remove this attribute",
-            ));
+            return Err(
+                self.error("limiter_link", "limiter links are not modelled; remove this attribute")
+            );
         }
         let half_duplex = match self.text("sharing_policy").to_ascii_uppercase().as_str() {
             "" | "SPLITDUPLEX" | "FULLDUPLEX" => false,
@@ -348,13 +313,7 @@ fn seconds_in(unit: &str) -> Option<f64> {
 }
 
 fn exact<T>(key: &str, value: T) -> Value<T> {
-    Value {
-        value,
-        basis: Basis::Published,
-        spread: 1.0,
-        source: None,
-        key: key.to_owned(),
-    }
+    Value { value, basis: Basis::Published, spread: 1.0, source: None, key: key.to_owned() }
 }
 
 fn ideal_node() -> NodeModel {

@@ -29,11 +29,7 @@ fn quoted(text: &str) -> String {
 
 fn right_hand_side(entry: &Entry) -> String {
     let has_words = entry.text.contains(char::is_alphabetic);
-    let value = if has_words {
-        quoted(&entry.text)
-    } else {
-        entry.text.clone()
-    };
+    let value = if has_words { quoted(&entry.text) } else { entry.text.clone() };
     let Some(basis) = entry.basis else {
         return value;
     };

@@ -22,10 +22,7 @@ pub fn platform(attributes: &str) -> String {
 }
 
 pub fn endpoint(node: u32, nic: u32) -> Endpoint {
-    Endpoint {
-        node: Node(node),
-        nic,
-    }
+    Endpoint { node: Node(node), nic }
 }
 
 pub fn path(network: &Network, from: Endpoint, to: Endpoint) -> Vec<LinkId> {
@@ -44,8 +41,6 @@ pub fn node_path(network: &Network, from: u32, to: u32) -> Vec<LinkId> {
 pub fn all_pairs(machine: &Machine) -> Vec<(Endpoint, Endpoint)> {
     let nics = machine.node.nics;
     let all = (0..machine.nodes * nics).map(|index| endpoint(index / nics, index % nics));
-    let pairs = all
-        .clone()
-        .flat_map(|from| all.clone().map(move |to| (from, to)));
+    let pairs = all.clone().flat_map(|from| all.clone().map(move |to| (from, to)));
     pairs.filter(|(from, to)| from != to).collect()
 }

@@ -65,12 +65,8 @@ fn main() -> Result<()> {
 
 fn run(arguments: Arguments, world: &Communicator<'_>) -> Result<()> {
     let gpu = &Gpu::nearest(world)?;
-    let bench = Bench {
-        arguments,
-        world,
-        gpu,
-        baselines: Module::new(gpu, include_str!("baselines.cu"))?,
-    };
+    let bench =
+        Bench { arguments, world, gpu, baselines: Module::new(gpu, include_str!("baselines.cu"))? };
     let print = |line: String| (world.rank().0 == 0).then(|| println!("{line}"));
     print(format!("{}; ranks: {}\n", gpu.name()?, world.size()));
     print(
@@ -107,10 +103,8 @@ impl Bench<'_> {
         let [starts, entries] = by_id(ids).map(|list| DeviceArray::from_host(gpu, &list));
         let (starts, entries) = (starts?, entries?);
         let mut values = DeviceArray::<f64>::zeroed(gpu, ids.len())?;
-        let (pass, usual) = (
-            baselines.kernel("in_place_pass")?,
-            baselines.kernel("thread_for_each_id")?,
-        );
+        let (pass, usual) =
+            (baselines.kernel("in_place_pass")?, baselines.kernel("thread_for_each_id")?);
         let mut queue = |contender: usize, values: &mut DeviceArray<'_, f64>| {
             let (address, count) = (values.address(), starts.len() - 1);
             // SAFETY: each argument is its kernel's structure, with the lengths of the arrays in it.
@@ -137,9 +131,8 @@ impl Bench<'_> {
             let start = Instant::now();
             (0..batch).try_for_each(|_| queue(contender, &mut values))?;
             gpu.synchronize()?;
-            let [slowest] = self
-                .world
-                .reduce(Reduction::Maximum, [start.elapsed().as_secs_f64()])?;
+            let [slowest] =
+                self.world.reduce(Reduction::Maximum, [start.elapsed().as_secs_f64()])?;
             best[contender] = best[contender].min(slowest / f64::from(batch));
         }
 
@@ -149,9 +142,7 @@ impl Bench<'_> {
             queue(contender, &mut values)?;
             values.download(result)?;
         }
-        let negated = (0..)
-            .zip(&results[1])
-            .all(|(entry, &value)| value == -f64::from(entry));
+        let negated = (0..).zip(&results[1]).all(|(entry, &value)| value == -f64::from(entry));
         let agree = self.world.size() > 1 || results[0] == results[2];
         ensure!(negated && agree, "a contender's result is wrong");
         Ok(best.map(Seconds))
@@ -162,9 +153,8 @@ impl Bench<'_> {
 fn by_id(ids: &[i64]) -> [Vec<u32>; 2] {
     let mut sorted: Vec<u32> = (0..ids.len() as u32).collect();
     sorted.sort_by_key(|&entry| ids[entry as usize]);
-    let mut groups: Vec<_> = sorted
-        .chunk_by(|&one, &other| ids[one as usize] == ids[other as usize])
-        .collect();
+    let mut groups: Vec<_> =
+        sorted.chunk_by(|&one, &other| ids[one as usize] == ids[other as usize]).collect();
     groups.sort_unstable_by_key(|group| group[0]);
     let mut starts = vec![0];
     for group in &groups {

@@ -1,9 +1,6 @@
 //! The gather-scatter against gslib. See `docs/library.md`.
 
-#![cfg_attr(
-    not(has_gslib),
-    allow(dead_code, reason = "it is checked, but cannot be linked")
-)]
+#![cfg_attr(not(has_gslib), allow(dead_code, reason = "it is checked, but cannot be linked"))]
 
 mod meshes;
 mod peer;

@@ -28,10 +28,7 @@ pub fn ids(mesh: &str, order: u32, points: u64, rank: Rank, ranks: u32) -> Resul
             anyhow::ensure!(whole.dimension() == 3, "{file} is not a mesh of hexahedra");
             let wanted = elements * u64::from(ranks);
             let factor = (wanted as f64 / whole.elements() as f64).cbrt().ceil() as u32;
-            (
-                piece(&whole, (wanted / u64::from(factor.pow(3))) as usize),
-                factor,
-            )
+            (piece(&whole, (wanted / u64::from(factor.pow(3))) as usize), factor)
         }
     };
     let children = factor.pow(3);

@@ -47,17 +47,11 @@ impl Gslib {
     pub fn new(world: &Communicator<'_>, ids: &[i64]) -> Self {
         // SAFETY: MPI is running, and gslib reads `ids.len()` ids.
         let handle = unsafe {
-            let ranks = Ranks {
-                rank: world.rank().0,
-                size: world.size(),
-                handle: ffi::RSMPI_COMM_WORLD,
-            };
+            let ranks =
+                Ranks { rank: world.rank().0, size: world.size(), handle: ffi::RSMPI_COMM_WORLD };
             gslib_gs_setup(ids.as_ptr(), ids.len() as c_uint, &ranks, 0, PAIRWISE, 0)
         };
-        Self {
-            handle,
-            entries: ids.len(),
-        }
+        Self { handle, entries: ids.len() }
     }
 
     pub fn add(&mut self, values: &mut [f64]) {

@@ -88,12 +88,7 @@ fn all_cases(world: &Communicator<'_>, arguments: &Arguments) -> Result<()> {
                 let ids = meshes::ids(mesh, order, points, world.rank(), world.size())?;
                 let [operation, set_up] = race(world, &ids, points, arguments)?;
                 let cells = |[peer, own]: [f64; 2], scale: f64| {
-                    format!(
-                        "{:.2} | {:.2} | {:.2}",
-                        peer * scale,
-                        own * scale,
-                        peer / own
-                    )
+                    format!("{:.2} | {:.2} | {:.2}", peer * scale, own * scale, peer / own)
                 };
                 if world.rank().0 == 0 {
                     let (operation, set_up) = (cells(operation, 1e6), cells(set_up, 1e3));
@@ -140,10 +135,7 @@ fn race(
 
     // Whole numbers, whose sums do not depend on the order.
     let first = world.rank().index();
-    let mut values: Vec<f64> = (first..)
-        .map(|at| (at % 1021) as f64)
-        .take(ids.len())
-        .collect();
+    let mut values: Vec<f64> = (first..).map(|at| (at % 1021) as f64).take(ids.len()).collect();
     let mut expected = values.clone();
     peer.add(&mut expected);
     own.apply(&mut values, Reduction::Sum)?;

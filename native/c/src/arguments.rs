@@ -26,30 +26,13 @@ pub(crate) const MODES: Enum<Mode> =
     Enum("mode", &[Mode::Plain, Mode::Transposed, Mode::Symmetric]);
 pub(crate) const ALGORITHMS: Enum<Algorithm> = {
     use Algorithm::*;
-    Enum(
-        "algorithm",
-        &[Pairwise, CrystalRouter, ByAxis, NodeAware, Allreduce],
-    )
+    Enum("algorithm", &[Pairwise, CrystalRouter, ByAxis, NodeAware, Allreduce])
 };
 pub(crate) const CALLS: Enum<Calls> = {
     use Calls::*;
-    Enum(
-        "calls",
-        &[
-            SendRecv,
-            Persistent,
-            Neighbor,
-            Alltoallv,
-            Rma,
-            SharedMemory,
-            Nccl,
-        ],
-    )
+    Enum("calls", &[SendRecv, Persistent, Neighbor, Alltoallv, Rma, SharedMemory, Nccl])
 };
-const BUFFERS: Enum<Buffers> = Enum(
-    "buffers",
-    &[Buffers::Host, Buffers::Staged, Buffers::Device],
-);
+const BUFFERS: Enum<Buffers> = Enum("buffers", &[Buffers::Host, Buffers::Staged, Buffers::Device]);
 
 impl<T: Copy + PartialEq> Enum<T> {
     #[inline]
@@ -73,12 +56,7 @@ pub(crate) fn within(
     let (value, (least, most)) = (value.into(), range.into_inner());
     match least <= value && value <= most {
         true => Ok(value as usize),
-        false => Err(Failure::Range {
-            name,
-            value,
-            least,
-            most,
-        }),
+        false => Err(Failure::Range { name, value, least, most }),
     }
 }
 
@@ -136,9 +114,7 @@ impl Options {
                     "a trial chooses the algorithm and the calls; leave both at 0, or name them";
                 return Err(Failure::Conflict(both));
             }
-            trial => Choice::Trial {
-                allow_differing_copies: trial == 2,
-            },
+            trial => Choice::Trial { allow_differing_copies: trial == 2 },
         };
         let buffers = BUFFERS.value(self.buffers)?;
         if !buffers.on_gpu() && (self.asynchronous != 0 || !self.stream.is_null()) {

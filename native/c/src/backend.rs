@@ -57,13 +57,7 @@ impl Backend {
     /// As for [`Self::run`].
     unsafe fn typed<T: Value>(&mut self, request: &Request, part: Part) -> Result<(), Error> {
         use Movement::{Gather, GatherScatter, Scatter};
-        let Request {
-            movement,
-            operation,
-            ref from,
-            ref to,
-            ..
-        } = *request;
+        let Request { movement, operation, ref from, ref to, .. } = *request;
         match self {
             Self::Host(host) => {
                 // SAFETY: the caller vouches for the arrays. A gather-scatter makes only one of the two.

@@ -17,12 +17,7 @@ pub(crate) enum Failure {
     #[error("{0} is null, or misaligned for its type")]
     Pointer(&'static str),
     #[error("{name} is {value}, but must be from {least} to {most}")]
-    Range {
-        name: &'static str,
-        value: i64,
-        least: i64,
-        most: i64,
-    },
+    Range { name: &'static str, value: i64, least: i64, most: i64 },
     #[error("{0}")]
     Conflict(&'static str),
     #[error("rank {0} failed: {1}")]

@@ -32,10 +32,8 @@ enum Layout {
     Separate,
 }
 
-const LAYOUTS: Enum<Layout> = Enum(
-    "layout",
-    &[Layout::Interleaved, Layout::Strided, Layout::Separate],
-);
+const LAYOUTS: Enum<Layout> =
+    Enum("layout", &[Layout::Interleaved, Layout::Strided, Layout::Separate]);
 
 /// Arrays of one length, each aligned and not null.
 #[derive(Clone)]
@@ -72,31 +70,16 @@ impl Places {
             Layout::Strided => {
                 let most = i64::MAX / MAX_FIELDS / size as i64;
                 let stride = within("stride", fields.stride, fields.length..=most)? * size;
-                (
-                    (0..count)
-                        .map(|field| data.wrapping_add(field * stride))
-                        .collect(),
-                    1,
-                )
+                ((0..count).map(|field| data.wrapping_add(field * stride)).collect(), 1)
             }
             Layout::Separate => {
                 let list = pointer("the list of arrays", data.cast::<*mut u8>(), count)?;
                 // SAFETY: the caller vouches for the list.
-                (
-                    unsafe { std::slice::from_raw_parts(list.as_ptr(), count) }.into(),
-                    1,
-                )
+                (unsafe { std::slice::from_raw_parts(list.as_ptr(), count) }.into(), 1)
             }
         };
-        match starts
-            .iter()
-            .all(|start| !start.is_null() && start.addr() & (size - 1) == 0)
-        {
-            true => Ok(Self {
-                starts,
-                values: length * width,
-                width,
-            }),
+        match starts.iter().all(|start| !start.is_null() && start.addr() & (size - 1) == 0) {
+            true => Ok(Self { starts, values: length * width, width }),
             false => Err(Failure::Pointer("a field's array")),
         }
     }
@@ -111,16 +94,11 @@ impl Places {
         written.sort_unstable();
         let overlaps = |start: &*mut u8, other_bytes: usize| {
             let next = written.partition_point(|own| own.wrapping_add(bytes) <= *start);
-            written
-                .get(next)
-                .is_some_and(|&own| own < start.wrapping_add(other_bytes))
+            written.get(next).is_some_and(|&own| own < start.wrapping_add(other_bytes))
         };
         let read = read.filter(|read| read.values > 0);
-        let crosses = |read: &Self| {
-            read.starts
-                .iter()
-                .any(|start| overlaps(start, read.values * size))
-        };
+        let crosses =
+            |read: &Self| read.starts.iter().any(|start| overlaps(start, read.values * size));
         let touches = |pair: &[*mut u8]| pair[1] < pair[0].wrapping_add(bytes);
         match written.windows(2).any(touches) || read.is_some_and(crosses) {
             true => Err(Failure::Conflict(

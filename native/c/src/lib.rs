@@ -1,9 +1,6 @@
 //! The functions of `native/include/halocast.h`, which has their contract.
 
-#![allow(
-    clippy::missing_safety_doc,
-    reason = "the header says what a caller must ensure"
-)]
+#![allow(clippy::missing_safety_doc, reason = "the header says what a caller must ensure")]
 
 mod arguments;
 mod backend;

@@ -36,15 +36,11 @@ impl Handle {
     ) -> Result<(), Failure> {
         let decode = || {
             let (reduction, mode) = (REDUCTIONS.value(kind.reduction)?, MODES.value(kind.mode)?);
-            let (number, count) = (
-                TYPES.value(from.r#type)?,
-                within("count", from.count, 1..=MAX_FIELDS)?,
-            );
+            let (number, count) =
+                (TYPES.value(from.r#type)?, within("count", from.count, 1..=MAX_FIELDS)?);
             match (from.r#type, from.count) == (to.r#type, to.count) {
                 true => Ok((number, count, Operation { reduction, mode })),
-                false => Err(Failure::Conflict(
-                    "values and owned differ in their type or count",
-                )),
+                false => Err(Failure::Conflict("values and owned differ in their type or count")),
             }
         };
         let (mut decoded, known) = (decode(), self.agreed.contains(&kind));
@@ -65,13 +61,7 @@ impl Handle {
             Ok(places) => (places, None),
             Err(fault) => ((Places::empty(count), Places::empty(count)), Some(fault)),
         };
-        let request = Request {
-            movement,
-            number,
-            operation,
-            from,
-            to,
-        };
+        let request = Request { movement, number, operation, from, to };
         // The library ends a forgotten operation on this rank alone, and counts that as a fault.
         self.started = None;
         // SAFETY: the arrays are the caller's, and are apart.

@@ -39,10 +39,7 @@ impl Backend {
             Self::Host(host) => (host.method(), host.promises_identical_copies()),
             Self::Device(device, _) => {
                 let choices = device.choices();
-                (
-                    (choices.algorithm, choices.calls),
-                    device.promises_identical_copies(),
-                )
+                ((choices.algorithm, choices.calls), device.promises_identical_copies())
             }
         };
         let host = self.on_host();

@@ -31,10 +31,7 @@ unsafe fn duplicate(handle: RSMPI_Fint) -> Result<Communicator<'static>, Error> 
 
 fn checked_ids(ids: *const i64, count: i64) -> Result<NonNull<[i64]>, Failure> {
     let count = within("count", count, 0..=MAX_ENTRIES as i64)?;
-    Ok(NonNull::slice_from_raw_parts(
-        pointer("ids", ids, count)?,
-        count,
-    ))
+    Ok(NonNull::slice_from_raw_parts(pointer("ids", ids, count)?, count))
 }
 
 /// Sets up a gather-scatter.
@@ -59,9 +56,7 @@ pub unsafe extern "C" fn halocast_setup_f(
         let (check_every_call, mut gpu) = (options.check_every_call, None);
         let set_up = || {
             if !buffers.on_gpu() {
-                return Ok(Backend::Host(
-                    GatherScatter::new(ranks, ids.as_ref(), options)?.into(),
-                ));
+                return Ok(Backend::Host(GatherScatter::new(ranks, ids.as_ref(), options)?.into()));
             }
             let gpu = &*Rc::as_ptr(gpu.insert(Rc::new(Gpu::on_stream(ranks, given.stream)?)));
             let mut device = DeviceGatherScatter::new(ranks, gpu, ids.as_ref(), buffers, options)?;

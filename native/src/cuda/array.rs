@@ -31,11 +31,7 @@ impl<'a, T: Pod> DeviceArray<'a, T> {
                     let (mut free, mut total) = (0, 0);
                     call!(cuMemGetInfo_v2(&mut free, &mut total))?;
                     let [needed, free, total] = [bytes, free, total].map(|size| Bytes(size as u64));
-                    return Err(CudaError::OutOfMemory {
-                        needed,
-                        free,
-                        total,
-                    });
+                    return Err(CudaError::OutOfMemory { needed, free, total });
                 }
                 code => check("cuMemAlloc", code)?,
             }
@@ -59,13 +55,7 @@ impl<'a, T: Pod> DeviceArray<'a, T> {
     /// `address` has `length` values on `gpu`, and outlives the result and all work queued on it.
     /// Meanwhile only work that is ordered with the GPU's stream uses them.
     pub unsafe fn from_raw(gpu: &'a Gpu, address: u64, length: usize) -> Self {
-        Self {
-            gpu,
-            address,
-            length,
-            owned: false,
-            values: PhantomData,
-        }
+        Self { gpu, address, length, owned: false, values: PhantomData }
     }
 
     /// The device pointer, for the caller's own kernels.

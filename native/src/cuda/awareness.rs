@@ -56,12 +56,7 @@ mod tests {
         let (cray_switch, own_switch) = ("MPICH_GPU_SUPPORT_ENABLED", "HALOCAST_CUDA_AWARE_MPI");
         for (library, answer, set, refusal) in [
             ("Open MPI v5.0.7", Some(true), "", None),
-            (
-                "Open MPI v4.1.4",
-                Some(false),
-                own_switch,
-                Some("returns 0"),
-            ),
+            ("Open MPI v4.1.4", Some(false), own_switch, Some("returns 0")),
             ("MPICH 4.0.2", Some(false), cray_switch, Some("returns 0")),
             (CRAY, None, cray_switch, None),
             (CRAY, Some(true), own_switch, Some(cray_switch)),

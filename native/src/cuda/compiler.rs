@@ -90,10 +90,8 @@ impl Program {
         measure: unsafe fn(nvrtcProgram, *mut usize) -> nvrtcResult,
         read: unsafe fn(nvrtcProgram, *mut c_char) -> nvrtcResult,
     ) -> Result<Vec<u8>, CudaError> {
-        let failed = |error| CudaError::Call {
-            call: "reading NVRTC's output",
-            reason: format!("{error}"),
-        };
+        let failed =
+            |error| CudaError::Call { call: "reading NVRTC's output", reason: format!("{error}") };
         let mut size = 0;
         // SAFETY: the program is live, and the caller vouches for the size.
         unsafe {

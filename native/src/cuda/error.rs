@@ -39,11 +39,7 @@ pub enum CudaError {
         "the GPU has too little memory: {needed} more is needed, and {free} of {total} is free; \
          use more GPUs or a smaller workload"
     )]
-    OutOfMemory {
-        needed: Bytes,
-        free: Bytes,
-        total: Bytes,
-    },
+    OutOfMemory { needed: Bytes, free: Bytes, total: Bytes },
     #[error("fields on a GPU need staged or device buffers, not host buffers")]
     HostBuffers,
     #[error(

@@ -48,10 +48,7 @@ impl Addresses {
         if given.arrays.len() > MAX_ARRAYS {
             return Err(CudaError::TooManyArrays(given.arrays.len()).into());
         }
-        let mut addresses = Self {
-            width: given.width as u64,
-            ..Self::zeroed()
-        };
+        let mut addresses = Self { width: given.width as u64, ..Self::zeroed() };
         for (address, array) in addresses.arrays.iter_mut().zip(&given.arrays) {
             if !std::ptr::eq(array.gpu, gpu) {
                 return Err(CudaError::ForeignArray.into());

@@ -70,10 +70,7 @@ impl<'a> DeviceGatherScatter<'a> {
             check_every_call: options.check_every_call,
             waits: true,
             gpu,
-            choices: Choices {
-                buffers,
-                ..Choices::default()
-            },
+            choices: Choices { buffers, ..Choices::default() },
             trials: Vec::new(),
             kinds: Vec::new(),
             indices: Vec::new(),
@@ -84,9 +81,9 @@ impl<'a> DeviceGatherScatter<'a> {
         };
         match choice {
             Choice::Named(algorithm, calls) => handle.set_method(algorithm, calls)?,
-            Choice::Trial {
-                allow_differing_copies,
-            } => handle.choose_by_trial(allow_differing_copies)?,
+            Choice::Trial { allow_differing_copies } => {
+                handle.choose_by_trial(allow_differing_copies)?
+            }
         }
         Ok(handle)
     }
@@ -99,11 +96,7 @@ impl<'a> DeviceGatherScatter<'a> {
         if !communicator.all_equal(FxBuildHasher.hash_one((algorithm, calls)) as u32)? {
             return Err(Error::Disagreement);
         }
-        let choices = Choices {
-            algorithm,
-            calls,
-            buffers,
-        };
+        let choices = Choices { algorithm, calls, buffers };
         choices.check()?;
         if calls == Calls::Nccl && self.clique.is_none() {
             self.clique = Some(Rc::new(Clique::new(communicator, self.gpu)?));
@@ -126,16 +119,10 @@ impl<'a> DeviceGatherScatter<'a> {
         for choices in candidates {
             let (algorithm, calls) = (choices.algorithm, choices.calls);
             let seconds = match self.set_method(algorithm, calls) {
-                Ok(()) => Ok(time(communicator, || {
-                    self.apply(&mut values, Reduction::Sum)
-                })?),
+                Ok(()) => Ok(time(communicator, || self.apply(&mut values, Reduction::Sum))?),
                 Err(error) => Err(error),
             };
-            self.trials.push(Trial {
-                algorithm,
-                calls,
-                seconds,
-            });
+            self.trials.push(Trial { algorithm, calls, seconds });
         }
         let (algorithm, calls) = fastest(&self.trials);
         self.set_method(algorithm, calls)

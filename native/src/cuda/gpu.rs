@@ -38,12 +38,7 @@ impl Gpu {
         // mappings until `MPI_Finalize`: https://github.com/openucx/ucx/pull/10143.
         // SAFETY: the driver has been started.
         unsafe { call!(cuDevicePrimaryCtxRetain(&mut context, device.0))? };
-        let mut gpu = Self {
-            device,
-            context,
-            stream: null_mut(),
-            owned: true,
-        };
+        let mut gpu = Self { device, context, stream: null_mut(), owned: true };
         gpu.stream = gpu.new_stream(Urgency::High)?;
         Ok(gpu)
     }
@@ -65,12 +60,7 @@ impl Gpu {
             }
             // SAFETY: there is a current context.
             unsafe { call!(cuCtxGetDevice(&mut device))? };
-            Ok(Self {
-                device: Device(device),
-                context,
-                stream: stream.cast(),
-                owned: false,
-            })
+            Ok(Self { device: Device(device), context, stream: stream.cast(), owned: false })
         };
         agree(communicator, visible_devices().and_then(adopt))
     }
@@ -143,11 +133,7 @@ pub(super) struct SideStream<'a> {
 
 impl<'a> SideStream<'a> {
     pub(super) fn new(gpu: &'a Gpu) -> Result<Self, CudaError> {
-        let mut side = Self {
-            gpu,
-            stream: gpu.new_stream(Urgency::Low)?,
-            event: null_mut(),
-        };
+        let mut side = Self { gpu, stream: gpu.new_stream(Urgency::Low)?, event: null_mut() };
         let flags = CUevent_flags::CU_EVENT_DISABLE_TIMING as u32;
         // SAFETY: the context is current.
         unsafe { call!(cuEventCreate(&mut side.event, flags))? };

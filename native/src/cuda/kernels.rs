@@ -22,11 +22,7 @@ pub fn kernel_source<T: Value>() -> String {
         NumberType::I32 => "int",
         _ => "long long",
     };
-    let bits = if size_of::<T>() == 4 {
-        "int"
-    } else {
-        "long long"
-    };
+    let bits = if size_of::<T>() == 4 { "int" } else { "long long" };
     let arithmetic = T::NOT_A_NUMBER.map_or("Bits", |_| "Value");
     format!(
         "typedef {value} Value;\ntypedef unsigned {bits} Bits;\ntypedef {arithmetic} Arithmetic;\n\
@@ -134,10 +130,8 @@ impl<'a> Sides<'a> {
     }
 
     fn argument<const N: usize>(&self, call: &Call, rest: [u64; N]) -> Argument<N> {
-        let operands = Operands {
-            groups: self.0.each_ref().map(DeviceArray::address),
-            ..call.operands
-        };
+        let operands =
+            Operands { groups: self.0.each_ref().map(DeviceArray::address), ..call.operands };
         Argument { operands, rest }
     }
 }
@@ -195,13 +189,7 @@ impl<'a> Indices<'a> {
     ) -> Result<(), CudaError> {
         let HaloLaunch { pieces, steps } = launch;
         let (blocks, stream) = (pieces.len(), pieces.gpu.stream);
-        let rest = [
-            pieces.address(),
-            steps.address(),
-            work,
-            blocks as u64,
-            call.identity,
-        ];
+        let rest = [pieces.address(), steps.address(), work, blocks as u64, call.identity];
         // SAFETY: the indices are the pattern's, and the caller vouches for the rest.
         unsafe { call.functions[1].launch_on(stream, blocks, &self.halo.argument(call, rest)) }
     }

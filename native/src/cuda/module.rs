@@ -47,13 +47,7 @@ impl<'a> Module<'a> {
         let (name, mut function) = (CString::new(name).unwrap_or_default(), null_mut());
         self.gpu.bind()?;
         // SAFETY: the module is live, and the name ends in a zero.
-        unsafe {
-            call!(cuModuleGetFunction(
-                &mut function,
-                self.handle,
-                name.as_ptr()
-            ))?
-        };
+        unsafe { call!(cuModuleGetFunction(&mut function, self.handle, name.as_ptr()))? };
         Ok(Kernel(function))
     }
 

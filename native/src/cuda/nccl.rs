@@ -30,10 +30,7 @@ impl<'a> Clique<'a> {
         let (rank, ranks) = (communicator.rank().0 as c_int, communicator.size() as c_int);
         // NCCL waits for every rank, so all must be ready before any calls it.
         let nccl = agree(communicator, Functions::load())?;
-        let own = agree(
-            communicator,
-            gpu.bind().and_then(|()| unique_id(nccl, rank == 0)),
-        )?;
+        let own = agree(communicator, gpu.bind().and_then(|()| unique_id(nccl, rank == 0)))?;
         let shared: [u8; 128] =
             communicator.reduce(Reduction::Sum, bytemuck::cast(own.internal))?;
         let internal = bytemuck::cast(shared);
@@ -72,11 +69,7 @@ pub(super) struct Nccl<'a> {
 
 impl<'a> Nccl<'a> {
     pub(super) fn new(clique: Rc<Clique<'a>>, wiring: &Wiring<'_>, array: &WorkArray<'_>) -> Self {
-        Self {
-            clique,
-            hops: wiring.hops.clone(),
-            work: array.start(),
-        }
+        Self { clique, hops: wiring.hops.clone(), work: array.start() }
     }
 }
 

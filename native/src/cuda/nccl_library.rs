@@ -77,11 +77,8 @@ impl Functions {
         }
         // SAFETY: both return NCCL's own text, and the last error belongs to no communicator.
         let [kind, detail] = unsafe {
-            [
-                (self.ncclGetErrorString)(code),
-                (self.ncclGetLastError)(std::ptr::null_mut()),
-            ]
-            .map(|text| CStr::from_ptr(text).to_string_lossy())
+            [(self.ncclGetErrorString)(code), (self.ncclGetLastError)(std::ptr::null_mut())]
+                .map(|text| CStr::from_ptr(text).to_string_lossy())
         };
         let reason = format!("{kind}. {detail}");
         Err(CudaError::Call { call, reason })

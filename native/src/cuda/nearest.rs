@@ -42,15 +42,11 @@ pub(super) fn choose(communicator: &Communicator<'_>) -> Result<Device, Error> {
 fn candidates(root: &Path, pci_addresses: &[String]) -> Vec<Candidate> {
     let read = |path: &str| std::fs::read_to_string(root.join(path)).unwrap_or_default();
     let status = read("proc/self/status");
-    let allowed = status
-        .lines()
-        .find_map(|line| line.strip_prefix("Cpus_allowed_list:"));
+    let allowed = status.lines().find_map(|line| line.strip_prefix("Cpus_allowed_list:"));
     let allowed = cpus(allowed.unwrap_or_default());
     let candidate = |address: &String| {
         let address = address.to_lowercase();
-        let local = cpus(&read(&format!(
-            "sys/bus/pci/devices/{address}/local_cpulist"
-        )));
+        let local = cpus(&read(&format!("sys/bus/pci/devices/{address}/local_cpulist")));
         let remote = allowed.difference(&local).count() as u64;
         let distance = FARTHEST * remote / allowed.len().max(1) as u64;
         [FxBuildHasher.hash_one(address) | 1, distance]
@@ -95,11 +91,7 @@ fn assign(ranks: &[&[Candidate]]) -> Vec<usize> {
                 }
             }
         }
-        let on = |gpu| {
-            (0..newcomer)
-                .filter(|&rank| ranks[rank][taken[rank]][0] == gpu)
-                .count()
-        };
+        let on = |gpu| (0..newcomer).filter(|&rank| ranks[rank][taken[rank]][0] == gpu).count();
         let ends = paths.iter().map(|(&gpu, &path)| (on(gpu), path));
         let mut step = ends.min_by_key(|&(load, (added, _, choice))| (load, added, choice));
         while let Some((load, (_, rank, choice))) = step.take() {
@@ -149,11 +141,7 @@ mod tests {
         };
         let rows: Vec<_> = ranks.iter().map(survey).collect();
         let choices = assign(&rows.iter().map(Vec::as_slice).collect::<Vec<_>>());
-        (ranks
-            .iter()
-            .zip(choices)
-            .map(|(rank, choice)| rank.1[choice]))
-        .collect()
+        (ranks.iter().zip(choices).map(|(rank, choice)| rank.1[choice])).collect()
     }
 
     #[test]
@@ -177,8 +165,7 @@ mod tests {
             let mut row = || {
                 let visible = random.random_range(1..16);
                 let gpus = (0..4).filter(|gpu| visible >> gpu & 1 == 1);
-                gpus.map(|gpu| [gpu + 1, random.random_range(0..4)])
-                    .collect()
+                gpus.map(|gpu| [gpu + 1, random.random_range(0..4)]).collect()
             };
             let rows: [Vec<Candidate>; 5] = std::array::from_fn(|_| row());
             let score = |choices: &[usize]| {

@@ -169,11 +169,7 @@ impl DeviceGatherScatter<'_> {
     ) -> Result<(), Error> {
         let mut pending = self.pending.take().ok_or(Error::NotStarted)?;
         let same = in_place == (pending.movement == Movement::GatherScatter);
-        let addresses = if same {
-            addresses
-        } else {
-            Err(Error::OtherOperation)
-        };
+        let addresses = if same { addresses } else { Err(Error::OtherOperation) };
         match pending.fault.take().map_or(addresses, Err) {
             Ok(addresses) => self.conclude::<T>(pending, Some(addresses)),
             Err(fault) => {

@@ -93,11 +93,7 @@ impl<'a> Runner<'a> {
             alone: communicator.size() == 1,
         };
         let prepared = device.prepare(&mut executor, buffers, word);
-        let runner = Self {
-            device,
-            executor,
-            proven: false,
-        };
+        let runner = Self { device, executor, proven: false };
         agree(communicator, prepared).map(|()| runner)
     }
 
@@ -113,16 +109,12 @@ impl<'a> Runner<'a> {
         interior: bool,
     ) -> Result<(), Error> {
         let device = &mut self.device;
-        let mut ready = device
-            .parts
-            .gpu
-            .bind()
-            .and_then(|()| match call.has_fields {
-                false => device.poison(),
-                // Forking before the gather lets the interior run beside it.
-                true if interior && !device.alone => device.parts.side.fork(),
-                true => Ok(()),
-            });
+        let mut ready = device.parts.gpu.bind().and_then(|()| match call.has_fields {
+            false => device.poison(),
+            // Forking before the gather lets the interior run beside it.
+            true if interior && !device.alone => device.parts.side.fork(),
+            true => Ok(()),
+        });
         let combination = Combination::of::<T>(call.reduction);
         let started = self.executor.start(combination, |local, work| {
             // SAFETY: the caller vouches for the call.
@@ -207,9 +199,7 @@ impl DeviceWork<'_> {
     }
 
     fn describe(&self, passes: &[Pass]) -> Passes {
-        let Pattern {
-            sources, targets, ..
-        } = &*self.parts.pattern;
+        let Pattern { sources, targets, .. } = &*self.parts.pattern;
         let (program, shared) = (&*self.parts.routing.program, self.parts.shared_points);
         let mut all = Passes::default();
         for pass in passes {
@@ -236,11 +226,10 @@ impl DeviceWork<'_> {
                     extend_to(shared, None);
                 }
                 Pass::Scatter if passes.contains(&Pass::Collect) => {
-                    all.scattered
-                        .extend(targets.stretches.iter().map(|stretch| {
-                            let start = program.words + shared + stretch.among_all;
-                            (stretch.in_halo, start..start + stretch.points)
-                        }));
+                    all.scattered.extend(targets.stretches.iter().map(|stretch| {
+                        let start = program.words + shared + stretch.among_all;
+                        (stretch.in_halo, start..start + stretch.points)
+                    }));
                 }
                 Pass::Scatter => {
                     let start = self.staging.as_ref().map_or(self.results, |_| 0);
@@ -301,12 +290,9 @@ impl DeviceWork<'_> {
                 staging.upload(start..start + pattern.targets.halo.len() * word)?
             },
             (Local::Synchronize, ..) => parts.gpu.synchronize()?,
-            (Local::Host(Pass::Spread), ..) => pattern.spread::<T>(
-                bytemuck::cast_slice_mut(work),
-                vector,
-                fields,
-                call.reduction,
-            ),
+            (Local::Host(Pass::Spread), ..) => {
+                pattern.spread::<T>(bytemuck::cast_slice_mut(work), vector, fields, call.reduction)
+            }
             (Local::Host(Pass::Collect), ..) => {
                 self.results = pattern.collect::<T>(bytemuck::cast_slice_mut(work), vector, fields)
             }

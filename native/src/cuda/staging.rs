@@ -28,11 +28,7 @@ impl<'a> Staging<'a> {
             // SAFETY: the context is current, and the memory stays until `drop` unpins it.
             unsafe { call!(cuMemHostRegister_v2(host.cast(), host_bytes, 0))? };
         }
-        Ok(Self {
-            halo,
-            host,
-            host_bytes,
-        })
+        Ok(Self { halo, host, host_bytes })
     }
 
     /// Queues a copy of the start of the halo to `place`.

@@ -73,13 +73,7 @@ impl<'a> Executor<'a> {
     }
 
     fn new(routing: &Routing<'a>, schedule: Schedule, channel: Channel<'a>) -> Self {
-        Self {
-            program: routing.program.clone(),
-            schedule,
-            channel,
-            started: None,
-            failure: None,
-        }
+        Self { program: routing.program.clone(), schedule, channel, started: None, failure: None }
     }
 
     /// The copies, sums and messages, in words.
@@ -165,12 +159,9 @@ impl<'a> Executor<'a> {
                 Instruction::Local(Local::Host(Pass::Pack(hop))) => {
                     sums::apply(&hops[hop].pack, channel.on_host_mut()?, word, combination)
                 }
-                Instruction::Local(Local::Host(Pass::Combine(hop))) => sums::apply(
-                    &hops[hop].combine,
-                    channel.on_host_mut()?,
-                    word,
-                    combination,
-                ),
+                Instruction::Local(Local::Host(Pass::Combine(hop))) => {
+                    sums::apply(&hops[hop].combine, channel.on_host_mut()?, word, combination)
+                }
                 Instruction::Local(ref step) => {
                     if let Err(error) = local(step, channel.on_host_mut()?) {
                         self.failure.get_or_insert(error);

@@ -29,25 +29,13 @@ pub struct Method<'a> {
 impl<'a> Method<'a> {
     /// One message to each neighbour.
     pub fn pairwise(layout: &'a Layout) -> Self {
-        Self {
-            choices: Choices::default(),
-            layout,
-            grid: None,
-        }
+        Self { choices: Choices::default(), layout, grid: None }
     }
 
     /// Refuses, on all ranks alike, what would make some wait for ever.
     fn check(&self, communicator: &Communicator<'_>) -> Result<(), Error> {
-        let Self {
-            choices,
-            layout,
-            grid,
-        } = *self;
-        let Choices {
-            algorithm,
-            calls,
-            buffers,
-        } = choices;
+        let Self { choices, layout, grid } = *self;
+        let Choices { algorithm, calls, buffers } = choices;
         let placement = (layout.ranks_per_node(), layout.slots());
         let fingerprint = FxBuildHasher.hash_one((algorithm, calls, buffers, placement, grid));
         if !communicator.all_equal(fingerprint as u32)? {
@@ -56,10 +44,9 @@ impl<'a> Method<'a> {
         let ranks = communicator.size();
         let fits = |grid: &Grid| grid.map(u128::from).iter().product::<u128>() == ranks.into();
         match grid {
-            _ if layout.ranks() != ranks => Err(Error::LayoutSize {
-                layout: layout.ranks(),
-                communicator: ranks,
-            }),
+            _ if layout.ranks() != ranks => {
+                Err(Error::LayoutSize { layout: layout.ranks(), communicator: ranks })
+            }
             Some(grid) if !fits(&grid) => Err(Error::GridSize { grid, ranks }),
             _ => Ok(()),
         }
@@ -117,9 +104,7 @@ fn relay(
     for _ in 0..route.hops() {
         let outgoing = relay.notices().into_iter();
         let outgoing = outgoing.map(|(to, notices)| (to, notices.into_flattened()));
-        let incoming = communicator
-            .exchange_sparse(outgoing.collect())?
-            .into_iter();
+        let incoming = communicator.exchange_sparse(outgoing.collect())?.into_iter();
         let incoming = incoming.map(|(from, words)| (from, bytemuck::cast_slice(&words).to_vec()));
         relay.accept(incoming.collect());
     }

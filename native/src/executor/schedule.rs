@@ -43,11 +43,7 @@ impl Schedule {
         if !communicator.all_equal(FxBuildHasher.hash_one((calls, buffers, word)) as u32)? {
             return Err(Error::Disagreement);
         }
-        let choices = Choices {
-            algorithm: routing.algorithm,
-            calls,
-            buffers,
-        };
+        let choices = Choices { algorithm: routing.algorithm, calls, buffers };
         communicator.agree(Self::of_this_rank(routing, choices, word))
     }
 
@@ -84,11 +80,8 @@ impl Schedule {
         for step in plan.steps(rank) {
             match step {
                 Step::Local(local) => instructions.push(Instruction::Local(local)),
-                Step::Receive {
-                    hop, from, bytes, ..
-                } => {
-                    open.receives
-                        .push(message(&program.hops[hop].receives, from));
+                Step::Receive { hop, from, bytes, .. } => {
+                    open.receives.push(message(&program.hops[hop].receives, from));
                     transfers.push(Transfer::Receive(from, bytes));
                 }
                 Step::Send { hop, to, bytes, .. } => {
@@ -111,10 +104,7 @@ impl Schedule {
         let waits = |step: &_| matches!(step, Instruction::Wait(_) | Instruction::Allreduce(_));
         let schedule = Self {
             word,
-            first_wait: instructions
-                .iter()
-                .position(waits)
-                .unwrap_or(instructions.len()),
+            first_wait: instructions.iter().position(waits).unwrap_or(instructions.len()),
             instructions,
             transfers,
             buffer_space: plan.buffer_space(rank),

@@ -18,10 +18,7 @@ pub(super) fn apply(sums: &[Sum], work: &mut [u8], word: usize, combination: Com
 }
 
 fn typed<T: Number>(sums: &[Sum], work: &mut [u8], word: usize, reduction: Reduction) {
-    let (work, width) = (
-        bytemuck::cast_slice_mut::<_, T>(work),
-        word / size_of::<T>(),
-    );
+    let (work, width) = (bytemuck::cast_slice_mut::<_, T>(work), word / size_of::<T>());
     // A constant reduction in each loop lets it use vector instructions.
     macro_rules! with_constant {
         ($($name:ident),*) => {

@@ -75,13 +75,7 @@ impl<'a> GatherScatter<'a> {
         ids: &[i64],
         options: Options,
     ) -> Result<Self, Error> {
-        let Options {
-            choice,
-            unique,
-            check_every_call,
-            layout,
-            grid,
-        } = options;
+        let Options { choice, unique, check_every_call, layout, grid } = options;
         let settings = (choice, unique, check_every_call, layout.is_some());
         if !communicator.all_equal(FxBuildHasher.hash_one(settings) as u32)? {
             return Err(Error::Disagreement);
@@ -104,9 +98,9 @@ impl<'a> GatherScatter<'a> {
         };
         match choice {
             Choice::Named(algorithm, calls) => handle.set_method(algorithm, calls)?,
-            Choice::Trial {
-                allow_differing_copies,
-            } => handle.choose_by_trial(allow_differing_copies)?,
+            Choice::Trial { allow_differing_copies } => {
+                handle.choose_by_trial(allow_differing_copies)?
+            }
         }
         Ok(handle)
     }

@@ -67,11 +67,7 @@ impl<'a> GatherScatter<'a> {
         operation: impl Into<Operation>,
     ) -> Result<(), Error> {
         let mut values = values.into();
-        self.begin(
-            Movement::GatherScatter,
-            &values.as_fields(),
-            operation.into(),
-        )?;
+        self.begin(Movement::GatherScatter, &values.as_fields(), operation.into())?;
         self.end(None, &mut values)
     }
 
@@ -199,10 +195,7 @@ impl<'a> GatherScatter<'a> {
         operation: Operation,
     ) -> Result<Started<'_, 'a, T>, Error> {
         self.begin(movement, from, operation)?;
-        Ok(Started {
-            handle: self,
-            value: PhantomData,
-        })
+        Ok(Started { handle: self, value: PhantomData })
     }
 
     fn begin<T: Value>(

@@ -61,13 +61,8 @@ impl<'a> GatherScatter<'a> {
         }
         let ([sources, targets], bundles) =
             self.communicator.agree(self.topology.select(copies))?;
-        let pattern = Rc::new(Pattern {
-            sources,
-            targets,
-            copies,
-            bundles,
-            kernels: OnceCell::new(),
-        });
+        let pattern =
+            Rc::new(Pattern { sources, targets, copies, bundles, kernels: OnceCell::new() });
         self.patterns.push(pattern.clone());
         Ok(pattern)
     }
@@ -99,10 +94,7 @@ impl<'a> GatherScatter<'a> {
         layout: &Layout,
     ) -> Result<Routing<'a>, Error> {
         let method = Method {
-            choices: Choices {
-                algorithm,
-                ..Choices::default()
-            },
+            choices: Choices { algorithm, ..Choices::default() },
             layout,
             grid: self.grid,
         };

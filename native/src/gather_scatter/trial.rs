@@ -75,22 +75,14 @@ impl GatherScatter<'_> {
     }
 
     pub(super) fn choose_by_trial(&mut self, allow_differing_copies: bool) -> Result<(), Error> {
-        let mut values = self
-            .communicator
-            .agree(zeroed::<f64>(self.topology.entries))?;
+        let mut values = self.communicator.agree(zeroed::<f64>(self.topology.entries))?;
         for choices in self.safe_candidates(Buffers::Host, allow_differing_copies)? {
             let (algorithm, calls) = (choices.algorithm, choices.calls);
             let seconds = match self.set_method(algorithm, calls) {
-                Ok(()) => Ok(time(self.communicator, || {
-                    self.apply(&mut values, Reduction::Sum)
-                })?),
+                Ok(()) => Ok(time(self.communicator, || self.apply(&mut values, Reduction::Sum))?),
                 Err(error) => Err(error),
             };
-            self.trials.push(Trial {
-                algorithm,
-                calls,
-                seconds,
-            });
+            self.trials.push(Trial { algorithm, calls, seconds });
         }
         let (algorithm, calls) = fastest(&self.trials);
         self.set_method(algorithm, calls)
@@ -146,11 +138,7 @@ mod tests {
 
     #[test]
     fn windows_are_tried_only_on_the_host_memory_of_one_host() {
-        let rma = |buffers| Choices {
-            calls: Calls::Rma,
-            buffers,
-            ..Choices::default()
-        };
+        let rma = |buffers| Choices { calls: Calls::Rma, buffers, ..Choices::default() };
         assert!(is_safe_to_try(&rma(Buffers::Host), true));
         assert!(!is_safe_to_try(&rma(Buffers::Staged), false));
         assert!(!is_safe_to_try(&rma(Buffers::Device), true));

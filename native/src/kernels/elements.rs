@@ -119,11 +119,7 @@ impl<'a> Elements<'a> {
         for element in 1..ends.len() {
             ends[element] = ends[element].max(ends[element - 1]);
         }
-        Ok(
-            move |element: u32| {
-                ends[element as usize] as usize..ends[element as usize + 1] as usize
-            },
-        )
+        Ok(move |element: u32| ends[element as usize] as usize..ends[element as usize + 1] as usize)
     }
 
     /// Takes the faces out of `partners`, which has for each entry of `element` the other entry of its
@@ -178,11 +174,7 @@ impl<'a> Elements<'a> {
     /// Whether consecutive vertices mostly lie in elements that are far from those just used.
     fn jumps_about(&self, corners: &[Option<u8>]) -> Result<bool, Error> {
         let is_vertex = |group: &&[u32]| corners[self.locate(group[0]).1].is_some();
-        let sample = self
-            .groups
-            .iter()
-            .take(self.groups.len() / 8)
-            .filter(is_vertex);
+        let sample = self.groups.iter().take(self.groups.len() / 8).filter(is_vertex);
         let (mut used_until, mut jumps, mut now) = (zeroed::<u32>(self.count + 2)?, 0, 0);
         for vertex in sample {
             for &entry in vertex {
@@ -235,10 +227,7 @@ impl<'a> Elements<'a> {
                 cluster_end = first + CLUSTER_ENTRIES.div_ceil(self.volume as usize);
                 match left_over.pop_front() {
                     Some(vertex) => layer.push(vertex),
-                    None => unplaced
-                        .next()
-                        .into_iter()
-                        .for_each(|seed| place(seed as usize)),
+                    None => unplaced.next().into_iter().for_each(|seed| place(seed as usize)),
                 }
             }
             // Asking for the whole layer first lets its cache misses overlap.
@@ -254,9 +243,8 @@ impl<'a> Elements<'a> {
             }
             layer.resize(8 * (ordered - first), 0);
             let mut found = 0;
-            for vertex in order[first..ordered]
-                .iter()
-                .flat_map(|&element| vertices[element as usize])
+            for vertex in
+                order[first..ordered].iter().flat_map(|&element| vertices[element as usize])
             {
                 layer[found] = vertex;
                 found += usize::from(!std::mem::replace(&mut crossed[vertex as usize], true));

@@ -30,10 +30,8 @@ impl Moves {
     /// A side without groups has one value for each point, in order.
     pub(crate) fn new(points: usize, sides: [Option<&Groups>; 2]) -> Self {
         let end = |groups: &Groups| groups.entries().iter().max().map_or(0, |&i| i as usize + 1);
-        let mut moves = Self {
-            lengths: sides.map(|side| side.map_or(points, end)),
-            ..Self::default()
-        };
+        let mut moves =
+            Self { lengths: sides.map(|side| side.map_or(points, end)), ..Self::default() };
         let mut tile = Vec::with_capacity(TILE_POINTS.min(points));
         for first in (0..points).step_by(TILE_POINTS) {
             let shape = |point| sides.map(|side| side.map_or(1, |groups| groups.get(point).len()));
@@ -42,11 +40,7 @@ impl Moves {
             tile.sort_by_key(|&(shape, _)| shape);
             for same in tile.chunk_by(|one, other| one.0 == other.0) {
                 let ([sources, targets], _) = same[0];
-                moves.spans.push(Span {
-                    sources,
-                    targets,
-                    points: same.len(),
-                });
+                moves.spans.push(Span { sources, targets, points: same.len() });
                 for &(_, point) in same {
                     for side in sides {
                         match side {
@@ -70,10 +64,7 @@ impl Moves {
     ) {
         let [sources, targets] = self.lengths;
         let (from, to) = match from {
-            Some(from) => (
-                Column::to_read(from, sources),
-                Column::to_write(to, targets),
-            ),
+            Some(from) => (Column::to_read(from, sources), Column::to_write(to, targets)),
             None => {
                 let both = Column::to_write(to, sources.max(targets));
                 (both.clone(), both)

@@ -45,11 +45,7 @@ mod tests {
     use super::*;
 
     fn ids(side: u32, order: u32, shuffle: Option<u64>) -> Vec<i64> {
-        let shape = BoxMesh {
-            shuffle,
-            periodic: [false, true, false],
-            ..BoxMesh::new(&[side; 3])
-        };
+        let shape = BoxMesh { shuffle, periodic: [false, true, false], ..BoxMesh::new(&[side; 3]) };
         let numbering = Numbering::new(&shape.mesh().unwrap()).unwrap();
         numbering.ids(order).unwrap()
     }
@@ -63,31 +59,21 @@ mod tests {
         let mut lists: Vec<_> = lists.into_values().filter(|list| list.len() > 1).collect();
         lists.sort();
         let mut groups = Groups::default();
-        lists
-            .iter()
-            .for_each(|list| groups.push(list.iter().copied()));
+        lists.iter().for_each(|list| groups.push(list.iter().copied()));
         let sums = Sums::new(&groups).unwrap();
         for width in widths {
             let value = |at: usize| 1.0 / (at % 1013 + 1) as f64;
             let mut values: Vec<f64> = (0..ids.len() * width).map(value).collect();
             let mut expected = values.clone();
-            for (list, field) in lists
-                .iter()
-                .flat_map(|list| (0..width).map(move |field| (list, field)))
+            for (list, field) in
+                lists.iter().flat_map(|list| (0..width).map(move |field| (list, field)))
             {
                 let places = list.iter().map(|&entry| entry as usize * width + field);
                 let sum = places.clone().map(value).sum();
                 places.for_each(|at| expected[at] = sum);
             }
-            sums.run(
-                &mut FieldsMut::interleaved(&mut values[..], width),
-                Reduction::Sum,
-            );
-            assert!(
-                values == expected,
-                "{} entries of {width} fields",
-                ids.len()
-            );
+            sums.run(&mut FieldsMut::interleaved(&mut values[..], width), Reduction::Sum);
+            assert!(values == expected, "{} entries of {width} fields", ids.len());
         }
         sums.0.faces.len()
     }
@@ -97,11 +83,7 @@ mod tests {
         for order in (1..=10).chain([15]) {
             for shuffle in [None, Some(order.into())] {
                 let faces = if order >= 5 { 9 * (2 + 3 + 2) } else { 0 };
-                assert_eq!(
-                    check(&ids(3, order, shuffle), 1..=7),
-                    faces,
-                    "order {order}"
-                );
+                assert_eq!(check(&ids(3, order, shuffle), 1..=7), faces, "order {order}");
             }
         }
     }

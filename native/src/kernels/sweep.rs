@@ -37,12 +37,7 @@ fn opaque(word: u64) -> u64 {
 #[inline(always)]
 fn unpack<const COUNT: usize>(indices: &[u32; COUNT]) -> [usize; COUNT] {
     let mut unpacked = indices.map(|index| index as usize);
-    for (both, &[low, high]) in unpacked
-        .as_chunks_mut()
-        .0
-        .iter_mut()
-        .zip(indices.as_chunks().0)
-    {
+    for (both, &[low, high]) in unpacked.as_chunks_mut().0.iter_mut().zip(indices.as_chunks().0) {
         let word = opaque(u64::from(low) | u64::from(high) << 32);
         *both = [word as u32 as usize, (word >> 32) as usize];
     }
@@ -236,9 +231,7 @@ impl<T: Copy, F: Fn(T, T) -> T + Copy> Sweep<T, F> {
         let sweep = self.for_lanes::<LANES>();
         let place = |&entry: &u32| sweep.place(entry as usize);
         if sweep.looks_ahead {
-            indices[INDICES_AHEAD..]
-                .iter()
-                .for_each(|entry| prefetch(place(entry)));
+            indices[INDICES_AHEAD..].iter().for_each(|entry| prefetch(place(entry)));
         }
         let mut rest = &indices[..indices.len() - INDICES_AHEAD];
         while let Some(group) = rest.split_off(..size) {
@@ -260,13 +253,10 @@ impl<T: Copy, F: Fn(T, T) -> T + Copy> Sweep<T, F> {
         };
         let (batches, rest) = indices[..indices.len() - INDICES_AHEAD].as_chunks::<BATCH>();
         if sweep.looks_ahead {
-            for (batch, ahead) in batches
-                .iter()
-                .zip(indices[INDICES_AHEAD..].as_chunks::<BATCH>().0)
+            for (batch, ahead) in
+                batches.iter().zip(indices[INDICES_AHEAD..].as_chunks::<BATCH>().0)
             {
-                unpack(ahead)
-                    .into_iter()
-                    .for_each(|entry| prefetch(sweep.place(entry)));
+                unpack(ahead).into_iter().for_each(|entry| prefetch(sweep.place(entry)));
                 unpack(batch).as_chunks().0.iter().for_each(reduce);
             }
         } else {
@@ -275,10 +265,7 @@ impl<T: Copy, F: Fn(T, T) -> T + Copy> Sweep<T, F> {
             }
         }
         if SIZE < BATCH {
-            rest.as_chunks()
-                .0
-                .iter()
-                .for_each(|group| reduce(&unpack(group)));
+            rest.as_chunks().0.iter().for_each(|group| reduce(&unpack(group)));
         }
     }
 

@@ -124,11 +124,7 @@ impl Tiles {
             for batch in clusters.chunks(CLUSTER_BATCH) {
                 let ranges: Vec<_> = batch.iter().map(|&element| groups_of(element)).collect();
                 for range in &ranges {
-                    prefetch(
-                        entries
-                            .as_ptr()
-                            .wrapping_add(groups.starts()[range.start] as usize),
-                    );
+                    prefetch(entries.as_ptr().wrapping_add(groups.starts()[range.start] as usize));
                 }
                 for range in ranges {
                     bounds(range).for_each(|(start, size)| builder.push(start, size));
@@ -156,10 +152,7 @@ impl Tiles {
         let (own_size, added) = (own_size as u32, list.len() as u32);
         match self.spans.last_mut() {
             Some(Span::Groups { size, entries }) if *size == own_size => *entries += added,
-            _ => self.spans.push(Span::Groups {
-                size: own_size,
-                entries: added,
-            }),
+            _ => self.spans.push(Span::Groups { size: own_size, entries: added }),
         }
     }
 }
@@ -217,16 +210,12 @@ impl Builder<'_> {
         let follows = |one: &[u32; CORNERS], next: &[u32; CORNERS]| {
             one.map(|entry| entry.wrapping_add(CORNERS as u32)) == *next
         };
-        let vertices = self.small[CORNERS][..self.filled[CORNERS]]
-            .as_chunks_mut()
-            .0;
+        let vertices = self.small[CORNERS][..self.filled[CORNERS]].as_chunks_mut().0;
         let (mut next, mut kept) = (0, 0);
         while let Some(line) = vertices[next..].chunk_by(follows).next() {
             let length = line.len();
             if length >= SHORTEST_LINE {
-                tiles.spans.push(Span::Line {
-                    vertices: length as u32,
-                });
+                tiles.spans.push(Span::Line { vertices: length as u32 });
                 tiles.indices.extend(line[0]);
             } else {
                 for vertex in next..next + length {

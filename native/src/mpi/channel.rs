@@ -86,10 +86,7 @@ impl<'a> Channel<'a> {
         let [from, to] = [place.start, place.end].map(|at| array.start.wrapping_add(at));
         let length = place.len() / combination.number.size();
         // SAFETY: both vectors lie in the array, one after the other.
-        unsafe {
-            self.communicator
-                .reduce_untyped(combination, from, to, length)
-        }
+        unsafe { self.communicator.reduce_untyped(combination, from, to, length) }
     }
 }
 

@@ -22,10 +22,7 @@ pub struct Limits {
 
 impl Default for Limits {
     fn default() -> Self {
-        Self {
-            largest_count: c_int::MAX as usize,
-            fan_out: 64,
-        }
+        Self { largest_count: c_int::MAX as usize, fan_out: 64 }
     }
 }
 
@@ -174,14 +171,7 @@ impl Communicator<'_> {
         // SAFETY: both pointers are to one value of the type named.
         unsafe {
             let (from, to) = ((&raw const value).cast(), (&raw mut sum).cast());
-            call!(MPI_Scan(
-                from,
-                to,
-                1,
-                datatype_of::<u64>(),
-                ffi::RSMPI_SUM,
-                self.handle
-            ))?;
+            call!(MPI_Scan(from, to, 1, datatype_of::<u64>(), ffi::RSMPI_SUM, self.handle))?;
         }
         Ok(sum - value)
     }
@@ -209,10 +199,7 @@ impl Communicator<'_> {
             return Ok(None);
         };
         let own = failure.filter(|_| rank == self.rank);
-        let mut own = own
-            .map(ToString::to_string)
-            .unwrap_or_default()
-            .into_bytes();
+        let mut own = own.map(ToString::to_string).unwrap_or_default().into_bytes();
         let [length] = self.reduce(Reduction::Sum, [own.len() as u64])?;
         own.resize(length as usize, 0);
         let mut text = own.clone();

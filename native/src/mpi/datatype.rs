@@ -23,10 +23,7 @@ impl Extent {
     pub(super) fn new(bytes: usize, largest_count: usize) -> Result<Self, Error> {
         let byte = datatype_of::<u8>();
         if bytes <= largest_count {
-            return Ok(Self {
-                count: bytes as c_int,
-                datatype: byte,
-            });
+            return Ok(Self { count: bytes as c_int, datatype: byte });
         }
         Self::at(0, bytes, largest_count)
     }
@@ -44,13 +41,7 @@ impl Extent {
             call!(MPI_Type_contiguous(block_bytes as c_int, byte, &mut block))?;
             let types = [block, byte];
             let (lengths, offsets, types) = (lengths.as_ptr(), offsets.as_ptr(), types.as_ptr());
-            call!(MPI_Type_create_struct(
-                2,
-                lengths,
-                offsets,
-                types,
-                &mut datatype
-            ))?;
+            call!(MPI_Type_create_struct(2, lengths, offsets, types, &mut datatype))?;
             call!(MPI_Type_commit(&mut datatype))?;
             call!(MPI_Type_free(&mut block))?;
         }

@@ -42,10 +42,7 @@ pub struct Combination {
 impl Combination {
     /// `reduction` on values of type `T`.
     pub fn of<T: Number>(reduction: Reduction) -> Self {
-        Self {
-            number: T::TYPE,
-            reduction,
-        }
+        Self { number: T::TYPE, reduction }
     }
 }
 

@@ -36,15 +36,7 @@ impl Communicator<'_> {
                 |count, datatype| {
                     // SAFETY: the extent is that of `words`, which outlives the request.
                     unsafe {
-                        call!(MPI_Issend(
-                            start,
-                            count,
-                            datatype,
-                            peer,
-                            tag,
-                            self.handle,
-                            request
-                        ))
+                        call!(MPI_Issend(start, count, datatype, peer, tag, self.handle, request))
                     }
                 },
             )?;
@@ -75,14 +67,7 @@ impl Communicator<'_> {
             }
             let (count, first, mut complete) = (requests.len() as c_int, requests.as_mut_ptr(), 0);
             // SAFETY: `first` points to `count` requests.
-            unsafe {
-                call!(MPI_Testall(
-                    count,
-                    first,
-                    &mut complete,
-                    ffi::RSMPI_STATUSES_IGNORE
-                ))?
-            };
+            unsafe { call!(MPI_Testall(count, first, &mut complete, ffi::RSMPI_STATUSES_IGNORE))? };
             if complete != 0 {
                 return Ok(());
             }
@@ -97,14 +82,7 @@ impl Communicator<'_> {
         let (from, mut message) = unsafe {
             let mut status = MaybeUninit::<ffi::MPI_Status>::zeroed().assume_init();
             let (any, mut message) = (ffi::RSMPI_ANY_SOURCE, ffi::RSMPI_MESSAGE_NULL);
-            call!(MPI_Improbe(
-                any,
-                tag,
-                self.handle,
-                &mut found,
-                &mut message,
-                &mut status
-            ))?;
+            call!(MPI_Improbe(any, tag, self.handle, &mut found, &mut message, &mut status))?;
             if found == 0 {
                 return Ok(None);
             }
@@ -113,22 +91,12 @@ impl Communicator<'_> {
         };
         let mut words = vec![0u64; (bytes as usize).div_ceil(size_of::<u64>())];
         let start = words.as_mut_ptr().cast();
-        with_extent(
-            bytes as usize,
-            self.limits().largest_count,
-            |count, datatype| {
-                // SAFETY: `words` has room for the extent, and the call blocks until it is filled.
-                unsafe {
-                    call!(MPI_Mrecv(
-                        start,
-                        count,
-                        datatype,
-                        &mut message,
-                        ffi::RSMPI_STATUS_IGNORE
-                    ))
-                }
-            },
-        )?;
+        with_extent(bytes as usize, self.limits().largest_count, |count, datatype| {
+            // SAFETY: `words` has room for the extent, and the call blocks until it is filled.
+            unsafe {
+                call!(MPI_Mrecv(start, count, datatype, &mut message, ffi::RSMPI_STATUS_IGNORE))
+            }
+        })?;
         Ok(Some((from, words)))
     }
 }

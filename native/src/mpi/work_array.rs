@@ -42,12 +42,7 @@ impl<'a> WorkArray<'a> {
         memory: Memory,
         owner: impl Sized + 'a,
     ) -> Self {
-        Self {
-            start,
-            bytes,
-            memory,
-            _owner: Box::new(owner),
-        }
+        Self { start, bytes, memory, _owner: Box::new(owner) }
     }
 
     /// The address of the first byte.

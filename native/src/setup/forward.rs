@@ -44,13 +44,7 @@ impl Courier {
             held.extend([here.0.into(), to.0.into(), words.len() as u64]);
             held.extend(words);
         }
-        Self {
-            here,
-            ranks: ranks.into(),
-            base: fan_out.into(),
-            stride: 1,
-            held,
-        }
+        Self { here, ranks: ranks.into(), base: fan_out.into(), stride: 1, held }
     }
 
     /// What to send in the next round, if there is one.

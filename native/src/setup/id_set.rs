@@ -58,14 +58,7 @@ impl<'a> IdSet<'a> {
             true => std::mem::take(&mut sizes[0]),
             false => 0,
         };
-        Ok(Self {
-            ids,
-            slots,
-            sizes,
-            order,
-            any_flagged: least < 0,
-            ignored,
-        })
+        Ok(Self { ids, slots, sizes, order, any_flagged: least < 0, ignored })
     }
 
     pub(super) fn distinct(&self) -> u64 {
@@ -104,10 +97,7 @@ impl<'a> IdSet<'a> {
                     Some(last) if last.ids.end == start && last.flagged == flagged => {
                         last.ids.end = end
                     }
-                    _ => runs.push(Run {
-                        ids: start..end,
-                        flagged,
-                    }),
+                    _ => runs.push(Run { ids: start..end, flagged }),
                 }
             }
         });
@@ -135,10 +125,7 @@ impl<'a> IdSet<'a> {
             }
         }
         let (repeated, in_interior) = cursors.iter().fold((0, 0), |(repeated, entries), &size| {
-            (
-                repeated + u32::from(size > 1),
-                entries + if size > 1 { size } else { 0 },
-            )
+            (repeated + u32::from(size > 1), entries + if size > 1 { size } else { 0 })
         });
         let spare = in_interior + in_halo + self.ignored;
         let (mut starts, mut groups, mut start) = (zeroed::<u32>(repeated as usize + 1)?, 0, 0);
@@ -167,10 +154,7 @@ impl<'a> IdSet<'a> {
         entries.truncate((in_interior + in_halo) as usize);
         let halo_entries = entries[in_interior as usize..].to_vec();
         entries.truncate(in_interior as usize);
-        Ok([
-            Groups::new(halo_starts, halo_entries),
-            Groups::new(starts, entries),
-        ])
+        Ok([Groups::new(halo_starts, halo_entries), Groups::new(starts, entries)])
     }
 }
 
@@ -183,10 +167,8 @@ mod tests {
         let ids = (60..200).chain([0, 0, 3, 1, -3, -200, -200, i64::MAX]);
         let ids: Vec<i64> = ids.collect();
         let last = i64::MAX as u64;
-        let runs = [1..2, 3..4, 60..200, 200..201, last..last + 1].map(|ids| Run {
-            flagged: ids.start == 200,
-            ids,
-        });
+        let runs = [1..2, 3..4, 60..200, 200..201, last..last + 1]
+            .map(|ids| Run { flagged: ids.start == 200, ids });
         assert_eq!(IdSet::new(&ids).unwrap().runs(), runs);
     }
 }

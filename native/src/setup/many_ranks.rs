@@ -28,10 +28,7 @@ fn forward(outgoing: Vec<Mail>, load: &mut Load) -> Vec<Mail> {
     let (ranks, fan_out) = (outgoing.len() as u32, Limits::default().fan_out);
     let courier = |(rank, mail)| Courier::new(Rank(rank), ranks, fan_out, mail);
     let mut couriers: Vec<_> = (0..).zip(outgoing).map(courier).collect();
-    while let Some(round) = couriers
-        .iter_mut()
-        .map(Courier::next_round)
-        .collect::<Option<Vec<_>>>()
+    while let Some(round) = couriers.iter_mut().map(Courier::next_round).collect::<Option<Vec<_>>>()
     {
         let mut borne = vec![(0, 0); couriers.len()];
         for (from, messages) in round.into_iter().enumerate() {
@@ -64,10 +61,7 @@ fn meet(mesh: &BoxMesh) -> (Vec<Mail>, Load) {
     };
     let answers = forward(asked.into_iter().map(answer).collect(), &mut load);
     let totals = mesh.totals();
-    assert_eq!(
-        (unique, shared),
-        (totals.unique_points, totals.shared_points)
-    );
+    assert_eq!((unique, shared), (totals.unique_points, totals.shared_points));
     (answers, load)
 }
 
@@ -86,10 +80,7 @@ fn a_rank_bears_no_more_among_100_000_than_among_1000() {
 
 fn relay(algorithm: Algorithm, mesh: &BoxMesh, bundles: Vec<Vec<Bundle>>) -> Vec<Program> {
     let layout = Layout::block(mesh.ranks(), 6).unwrap();
-    let outline = Outline::GatherScatter {
-        shared: Bytes(0),
-        grid: Some(mesh.grid()),
-    };
+    let outline = Outline::GatherScatter { shared: Bytes(0), grid: Some(mesh.grid()) };
     let route = route(algorithm, outline, &layout).unwrap().unwrap();
     let start = |(rank, bundles)| Relay::new(&*route, Rank(rank), bundles);
     let mut relays: Vec<_> = (0..).zip(bundles).map(start).collect();
@@ -114,13 +105,9 @@ fn exchange(programs: &[Program], work: &mut [Vec<i64>]) {
         for ((from, program), work) in (0..).map(Rank).zip(programs).zip(&mut *work) {
             let hop = &program.hops[hop];
             work.resize(program.words, 0);
-            hop.pack
-                .iter()
-                .for_each(|sum| sum.apply(work, 1, i64::wrapping_add));
+            hop.pack.iter().for_each(|sum| sum.apply(work, 1, i64::wrapping_add));
             mail.extend(
-                hop.sends
-                    .iter()
-                    .map(|(to, place)| ((from, *to), work[place.clone()].to_vec())),
+                hop.sends.iter().map(|(to, place)| ((from, *to), work[place.clone()].to_vec())),
             );
         }
         for ((to, program), work) in (0..).map(Rank).zip(programs).zip(&mut *work) {
@@ -140,28 +127,18 @@ fn eighty_ranks_in_slabs_and_in_blocks_sum_their_halos() {
         let mesh = BoxMesh::on_grid(&elements, grid, [false; 3], 2).unwrap();
         let ids: Vec<_> = (0..80).map(|rank| mesh.ids(Rank(rank))).collect();
         let mut sums: HashMap<i64, i64> = HashMap::new();
-        ids.iter()
-            .flatten()
-            .for_each(|&id| *sums.entry(id).or_default() += id);
+        ids.iter().flatten().for_each(|&id| *sums.entry(id).or_default() += id);
         let select = |(rank, answers): (u32, &Mail)| {
             let set = IdSet::new(&ids[rank as usize]).unwrap();
-            let topology = Topology::new(
-                Rank(rank),
-                set,
-                Shared::from_answers(answers),
-                mesh.totals(),
-                false,
-            );
+            let topology =
+                Topology::new(Rank(rank), set, Shared::from_answers(answers), mesh.totals(), false);
             let ([sources, _], bundles) = topology.unwrap().select([Copies::All; 2]).unwrap();
             (sources.halo, bundles)
         };
         let (halos, bundles): (Vec<_>, Vec<_>) = (0..).zip(&meet(&mesh).0).map(select).unzip();
-        for algorithm in [
-            Algorithm::Pairwise,
-            Algorithm::CrystalRouter,
-            Algorithm::ByAxis,
-            Algorithm::NodeAware,
-        ] {
+        for algorithm in
+            [Algorithm::Pairwise, Algorithm::CrystalRouter, Algorithm::ByAxis, Algorithm::NodeAware]
+        {
             let programs = relay(algorithm, &mesh, bundles.clone());
             // Each entry's value is its id.
             let gather = |(halo, ids): (&Groups, &Vec<i64>)| {
@@ -174,10 +151,7 @@ fn eighty_ranks_in_slabs_and_in_blocks_sum_their_halos() {
                 assert_eq!(halo.len() as u64, mesh.points(Rank(rank as u32)).halo);
                 let expected = halo.iter().map(|group| sums[&ids[rank][group[0] as usize]]);
                 let results = &work[rank][programs[rank].delivered[0].1.start..];
-                assert!(
-                    expected.eq(results.iter().copied()),
-                    "{algorithm}, rank {rank}"
-                );
+                assert!(expected.eq(results.iter().copied()), "{algorithm}, rank {rank}");
             }
         }
     }

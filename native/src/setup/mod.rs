@@ -56,18 +56,8 @@ impl Topology {
         let counts = [ids.len() as u64, unique_points, shared_points, flags];
         let [local_points, unique_points, shared_points, flags] =
             communicator.reduce(Reduction::Sum, counts)?;
-        let totals = PointTotals {
-            local_points,
-            unique_points,
-            shared_points,
-        };
-        communicator.agree(Self::new(
-            communicator.rank(),
-            set,
-            shared,
-            totals,
-            flags > 0,
-        ))
+        let totals = PointTotals { local_points, unique_points, shared_points };
+        communicator.agree(Self::new(communicator.rank(), set, shared, totals, flags > 0))
     }
 
     fn new(

@@ -51,10 +51,7 @@ pub(super) struct Shared {
 
 impl Shared {
     pub(super) fn from_answers(answers: &Mail) -> Self {
-        let holder = |word: &u64| Holder {
-            rank: Rank((word >> 1) as u32),
-            flagged: word & 1 == 1,
-        };
+        let holder = |word: &u64| Holder { rank: Rank((word >> 1) as u32), flagged: word & 1 == 1 };
         let (mut shared, mut circle_of) = (Self::default(), FxHashMap::default());
         let lists = answers.values();
         for answer in lists.flat_map(|words| records(words, HEADER_WORDS)) {
@@ -63,11 +60,7 @@ impl Shared {
                 shared.circles.push(holders.iter().map(holder).collect());
                 shared.circles.len() - 1
             });
-            shared.runs.push(SharedRun {
-                ids: answer[0]..answer[1],
-                among_all: answer[2],
-                circle,
-            });
+            shared.runs.push(SharedRun { ids: answer[0]..answer[1], among_all: answer[2], circle });
         }
         shared.runs.sort_by_key(|run| run.ids.start);
         shared
@@ -133,11 +126,7 @@ impl Home {
         }
         // Each rank's are in order already, and the stable sort merges them.
         runs.sort_by_key(|&(start, ..)| start);
-        let mut home = Self {
-            overlaps: Vec::new(),
-            unique_points: 0,
-            shared_points: 0,
-        };
+        let mut home = Self { overlaps: Vec::new(), unique_points: 0, shared_points: 0 };
         // The holders of the id `at`, ascending, each with the end of its run.
         let (mut open, mut at) = (Vec::<(u32, u64)>::new(), 0);
         for (start, length, holder) in runs.into_iter().chain([(u64::MAX, 0, 0)]) {

@@ -129,12 +129,7 @@ impl Topology {
             for id in run.ids.clone().step_by(points) {
                 let owner = by_owner.then(|| owner(id, holders)).flatten();
                 let class = *class_of.entry((run.circle, owner)).or_insert_with(|| {
-                    classes.push(Class {
-                        first_id: id,
-                        holders,
-                        owner,
-                        stretches: Vec::new(),
-                    });
+                    classes.push(Class { first_id: id, holders, owner, stretches: Vec::new() });
                     classes.len() - 1
                 });
                 classes[class].stretches.push(Stretch {
@@ -182,10 +177,7 @@ impl Topology {
             });
             [sources, targets].map(Arc::new)
         };
-        let mut sides = interior.map(|interior| Side {
-            interior,
-            ..Side::default()
-        });
+        let mut sides = interior.map(|interior| Side { interior, ..Side::default() });
         for (side, copies) in sides.iter_mut().zip(copies) {
             side.length = match copies {
                 Copies::Compact => self.owned_entries().len(),
@@ -208,10 +200,7 @@ impl Topology {
                     continue;
                 }
                 for stretch in &class.stretches {
-                    side.stretches.push(Stretch {
-                        in_halo: side.halo.len(),
-                        ..*stretch
-                    });
+                    side.stretches.push(Stretch { in_halo: side.halo.len(), ..*stretch });
                     for group in stretch.in_halo..stretch.in_halo + stretch.points {
                         push(&mut side.halo, copies, self.halo.get(group));
                     }

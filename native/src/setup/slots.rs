@@ -34,10 +34,7 @@ pub(super) enum Slots {
     /// Every id from `first` on has a slot, whether this rank holds it or not.
     Dense { first: u64, count: usize },
     /// The distinct ids are counted off. `pages` ascend.
-    Counted {
-        pages: Vec<Page>,
-        of_entry: Vec<u32>,
-    },
+    Counted { pages: Vec<Page>, of_entry: Vec<u32> },
 }
 
 impl Slots {
@@ -58,10 +55,7 @@ impl Slots {
             let known = &mut recent[hash as usize];
             if known.0 != number {
                 let add = || {
-                    pages.push(Page {
-                        number,
-                        ..Page::default()
-                    });
+                    pages.push(Page { number, ..Page::default() });
                     pages.len() as u32 - 1
                 };
                 *known = (number, *places.entry(number).or_insert_with(add));
@@ -80,10 +74,7 @@ impl Slots {
         for (place, id) in of_entry.iter_mut().zip(ids) {
             *place = pages[*place as usize].slot(id.unsigned_abs());
         }
-        let pages = ascending
-            .iter()
-            .map(|&(_, place)| pages[place as usize])
-            .collect();
+        let pages = ascending.iter().map(|&(_, place)| pages[place as usize]).collect();
         Ok(Self::Counted { pages, of_entry })
     }
 
@@ -132,10 +123,7 @@ impl Slots {
                     while mask != 0 {
                         let skipped = mask.trailing_zeros();
                         let length = (mask >> skipped).trailing_ones() as usize;
-                        visit(
-                            page.number * PAGE_IDS + u64::from(skipped),
-                            slot..slot + length,
-                        );
+                        visit(page.number * PAGE_IDS + u64::from(skipped), slot..slot + length);
                         slot += length;
                         // The carry clears the lowest run of ones.
                         mask &= mask.wrapping_add(1 << skipped);

@@ -21,25 +21,15 @@ pub const ON_HOST: [Calls; 6] = [
 ];
 
 pub fn method(algorithm: Algorithm, calls: Calls, layout: &Layout) -> Method<'_> {
-    let choices = Choices {
-        algorithm,
-        calls,
-        buffers: Buffers::Host,
-    };
-    Method {
-        choices,
-        ..Method::pairwise(layout)
-    }
+    let choices = Choices { algorithm, calls, buffers: Buffers::Host };
+    Method { choices, ..Method::pairwise(layout) }
 }
 
 fn every_call(world: &mut Communicator<'_>) {
     let layout = shuffled_layout(world.size(), 3);
     // The second limit brings out the ways of messages over 2 GiB.
     for largest_count in [Limits::default().largest_count, 64] {
-        world.set_limits(Limits {
-            largest_count,
-            ..Limits::default()
-        });
+        world.set_limits(Limits { largest_count, ..Limits::default() });
         for calls in ON_HOST {
             traffic::of_any_sizes(world, &layout, calls);
             nothing_and_empty_messages(world, &layout, calls);
@@ -53,27 +43,15 @@ fn sums_on_a_box(world: &Communicator<'_>, layout: &Layout, calls: Calls) {
     let mut ids: Vec<_> = (0..world.size()).map(|rank| mesh.ids(Rank(rank))).collect();
     let workload = Workload::on_box(mesh.clone(), Bytes(3 * 4)).unwrap();
     for algorithm in ALGORITHMS {
-        let method = Method {
-            grid: Some(mesh.grid()),
-            ..method(algorithm, calls, layout)
-        };
+        let method = Method { grid: Some(mesh.grid()), ..method(algorithm, calls, layout) };
         if algorithm != Algorithm::Allreduce || calls == Calls::SendRecv {
             let (transfers, _) = sums::check::<f32>(world, &ids, 3, method);
-            assert_eq!(
-                transfers,
-                simulated(&workload, method, world.rank()),
-                "{method:?}"
-            );
+            assert_eq!(transfers, simulated(&workload, method, world.rank()), "{method:?}");
         }
     }
     // A rank without ids still has its part in the route.
     ids[0].clear();
-    sums::check::<f64>(
-        world,
-        &ids,
-        1,
-        method(Algorithm::CrystalRouter, calls, layout),
-    );
+    sums::check::<f64>(world, &ids, 1, method(Algorithm::CrystalRouter, calls, layout));
 }
 
 fn nothing_and_empty_messages(world: &Communicator<'_>, layout: &Layout, calls: Calls) {
@@ -105,10 +83,7 @@ on_each!(on_one_rank: 1, on_two_ranks: 2, on_three_ranks: 3, on_five_ranks: 5, o
 fn a_slow_receiver_loses_nothing() {
     on_ranks(3, |world| {
         let (layout, rank) = (Layout::block(3, 3).unwrap(), world.rank().0);
-        for (calls, bytes) in ON_HOST
-            .into_iter()
-            .flat_map(|calls| [(calls, 24), (calls, 50_000)])
-        {
+        for (calls, bytes) in ON_HOST.into_iter().flat_map(|calls| [(calls, 24), (calls, 50_000)]) {
             let sends = &[(Rank(rank + 1), Bytes(bytes))][..usize::from(rank < 2)];
             let method = method(Algorithm::Pairwise, calls, &layout);
             let mut traffic = Traffic::new(world, sends, method).unwrap();
@@ -133,27 +108,12 @@ fn a_refusal_reaches_every_rank_with_its_cause() {
         let pairwise = |calls| method(Algorithm::Pairwise, calls, &layout);
         let too_much = &[(Rank(2), Bytes(1 << 55))][..at_fault.into()];
         for calls in ON_HOST {
-            let message = Traffic::new(world, too_much, pairwise(calls))
-                .err()
-                .unwrap()
-                .to_string();
-            assert!(
-                message.starts_with(&format!("{calls} cannot be set up")),
-                "{message}"
-            );
-            assert!(
-                message.contains("no memory") || message.contains("/dev/shm"),
-                "{message}"
-            );
+            let message = Traffic::new(world, too_much, pairwise(calls)).err().unwrap().to_string();
+            assert!(message.starts_with(&format!("{calls} cannot be set up")), "{message}");
+            assert!(message.contains("no memory") || message.contains("/dev/shm"), "{message}");
         }
         let refusal = |calls| Traffic::new(world, &[], pairwise(calls)).err();
-        assert_eq!(
-            refusal(ON_HOST[usize::from(at_fault)]),
-            Some(Error::Disagreement)
-        );
-        assert_eq!(
-            refusal(Calls::Nccl),
-            Some(PlanError::NcclNeedsDevice(Buffers::Host).into())
-        );
+        assert_eq!(refusal(ON_HOST[usize::from(at_fault)]), Some(Error::Disagreement));
+        assert_eq!(refusal(Calls::Nccl), Some(PlanError::NcclNeedsDevice(Buffers::Host).into()));
     });
 }

@@ -14,18 +14,11 @@ use crate::reference::{Exact, Points, input, is_written};
 use crate::{ALGORITHMS, on_ranks};
 
 const MODES: [Mode; 3] = [Mode::Plain, Mode::Transposed, Mode::Symmetric];
-const REDUCTIONS: [Reduction; 4] = [
-    Reduction::Sum,
-    Reduction::Product,
-    Reduction::Minimum,
-    Reduction::Maximum,
-];
+const REDUCTIONS: [Reduction; 4] =
+    [Reduction::Sum, Reduction::Product, Reduction::Minimum, Reduction::Maximum];
 
 pub fn named(algorithm: Algorithm) -> Options {
-    Options {
-        choice: Choice::Named(algorithm, Calls::SendRecv),
-        ..Options::default()
-    }
+    Options { choice: Choice::Named(algorithm, Calls::SendRecv), ..Options::default() }
 }
 
 /// Fields in one vector: interleaved, or one after the other and handed over as separate arrays.
@@ -46,11 +39,7 @@ impl<T: Exact> Storage<T> {
             true => value(at % length, at / length),
             false => value(at / fields, at % fields),
         };
-        Self {
-            values: (0..length * fields).map(value).collect(),
-            fields,
-            separate,
-        }
+        Self { values: (0..length * fields).map(value).collect(), fields, separate }
     }
 
     fn arrays(&mut self) -> Arrays<&mut [T]> {
@@ -201,58 +190,26 @@ fn flags_mean_what_they_do_in_gslib() {
     use {Mode::*, Reduction::*};
     let rows = [
         ([8, -8, -8], [1.0, 2.0, 3.0], (Sum, Plain), [1.0; 3]),
-        (
-            [8, -8, -8],
-            [1.0, 2.0, 3.0],
-            (Sum, Transposed),
-            [6.0, 2.0, 3.0],
-        ),
+        ([8, -8, -8], [1.0, 2.0, 3.0], (Sum, Transposed), [6.0, 2.0, 3.0]),
         ([-9; 3], [10.0, 11.0, 12.0], (Sum, Plain), [0.0; 3]),
-        (
-            [-9; 3],
-            [10.0, 11.0, 12.0],
-            (Maximum, Plain),
-            [-f64::MAX; 3],
-        ),
-        (
-            [-9; 3],
-            [10.0, 11.0, 12.0],
-            (Sum, Transposed),
-            [10.0, 11.0, 12.0],
-        ),
-        (
-            [0; 3],
-            [20.0, 21.0, 22.0],
-            (Product, Plain),
-            [20.0, 21.0, 22.0],
-        ),
+        ([-9; 3], [10.0, 11.0, 12.0], (Maximum, Plain), [-f64::MAX; 3]),
+        ([-9; 3], [10.0, 11.0, 12.0], (Sum, Transposed), [10.0, 11.0, 12.0]),
+        ([0; 3], [20.0, 21.0, 22.0], (Product, Plain), [20.0, 21.0, 22.0]),
     ];
     on_ranks(3, |world| {
         let rank = world.rank().index();
         for (ids, given, operation, expected) in rows {
-            for algorithm in [
-                Algorithm::Pairwise,
-                Algorithm::CrystalRouter,
-                Algorithm::Allreduce,
-            ] {
+            for algorithm in [Algorithm::Pairwise, Algorithm::CrystalRouter, Algorithm::Allreduce] {
                 let mut handle = GatherScatter::new(world, &[ids[rank]], named(algorithm)).unwrap();
                 let mut values = [given[rank]];
                 handle.apply(&mut values, operation).unwrap();
-                assert_eq!(
-                    f64::to_bits(values[0]),
-                    f64::to_bits(expected[rank]),
-                    "{ids:?}"
-                );
+                assert_eq!(f64::to_bits(values[0]), f64::to_bits(expected[rank]), "{ids:?}");
             }
         }
 
         // Each rank has two copies of each point.
         let (nan, low) = (f64::NAN, f64::NEG_INFINITY);
-        let given = [
-            [0.0, nan, 1.0, low],
-            [-0.0, 2.0, 1.0, low],
-            [0.0, 3.0, -nan, low],
-        ];
+        let given = [[0.0, nan, 1.0, low], [-0.0, 2.0, 1.0, low], [0.0, 3.0, -nan, low]];
         let mut handle =
             GatherScatter::new(world, &[1, 2, 3, 4].repeat(2), Options::default()).unwrap();
         for (reduction, zero) in [(Minimum, -0.0), (Maximum, 0.0)] {
@@ -275,9 +232,7 @@ fn four_elements_on_four_ranks_with_negative_values_and_a_trial() {
         let own = &ids[world.rank().index()];
         for allow_differing_copies in [false, true] {
             let options = Options {
-                choice: Choice::Trial {
-                    allow_differing_copies,
-                },
+                choice: Choice::Trial { allow_differing_copies },
                 grid: Some(mesh.grid()),
                 ..Options::default()
             };
@@ -287,12 +242,9 @@ fn four_elements_on_four_ranks_with_negative_values_and_a_trial() {
             let tried = |algorithm| trials.iter().any(|trial| trial.algorithm == algorithm);
             assert!(tried(Algorithm::ByAxis) && tried(Algorithm::CrystalRouter));
             assert_eq!(tried(Algorithm::Allreduce), allow_differing_copies);
-            let timed = trials
-                .iter()
-                .filter_map(|trial| Some((trial.seconds.as_ref().ok()?.0, trial)));
-            let (_, best) = timed
-                .min_by(|one, other| one.0.total_cmp(&other.0))
-                .unwrap();
+            let timed =
+                trials.iter().filter_map(|trial| Some((trial.seconds.as_ref().ok()?.0, trial)));
+            let (_, best) = timed.min_by(|one, other| one.0.total_cmp(&other.0)).unwrap();
             assert_eq!(handle.method(), (best.algorithm, best.calls));
             check_all_types(&mut handle, &ids);
         }

@@ -69,15 +69,8 @@ fn shuffled_layout(ranks: u32, ranks_per_node: u32) -> Layout {
 }
 
 fn method(algorithm: Algorithm, layout: &Layout) -> Method<'_> {
-    let choices = Choices {
-        algorithm,
-        ..Choices::default()
-    };
-    Method {
-        choices,
-        layout,
-        grid: None,
-    }
+    let choices = Choices { algorithm, ..Choices::default() };
+    Method { choices, layout, grid: None }
 }
 
 /// What the simulator has `rank` hand to MPI, in order.
@@ -94,9 +87,7 @@ fn simulated(workload: &Workload, method: Method<'_>, rank: Rank) -> Vec<Transfe
 
 fn every_case(world: &mut Communicator<'_>) {
     let layout = shuffled_layout(world.size(), 3);
-    let mut ranks = world
-        .reordered(layout.ranks_by_slot()[world.rank().index()])
-        .unwrap();
+    let mut ranks = world.reordered(layout.ranks_by_slot()[world.rank().index()]).unwrap();
     assert_eq!(layout.slots()[ranks.rank().index()], world.rank().0);
     sums::on_boxes(&ranks, &layout);
     sums::on_meshes(&ranks, &layout);
@@ -105,10 +96,7 @@ fn every_case(world: &mut Communicator<'_>) {
     flags::on_random_ids(&ranks, &layout);
 
     // The ways of messages over 2 GiB, and of jobs with many ranks.
-    ranks.set_limits(Limits {
-        largest_count: 60,
-        fan_out: 3,
-    });
+    ranks.set_limits(Limits { largest_count: 60, fan_out: 3 });
     sums::on_odd_ids(&ranks, &layout);
 }
 

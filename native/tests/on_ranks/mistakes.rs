@@ -26,10 +26,7 @@ fn still_works(handle: &mut GatherScatter<'_>) {
 fn wrong_lengths(world: &Communicator<'_>, algorithm: Algorithm) {
     let at_fault = world.rank() == Rank(1);
     let length = 1 + usize::from(at_fault);
-    let error = Error::FieldLength {
-        given: 2,
-        expected: 1,
-    };
+    let error = Error::FieldLength { given: 2, expected: 1 };
     let everywhere = on_all(world, error.clone());
     let mut handle = GatherScatter::new(world, &[1], named(algorithm)).unwrap();
     assert_eq!(handle.apply(&mut vec![1.0; length], SUM), everywhere);
@@ -50,10 +47,7 @@ fn wrong_lengths(world: &Communicator<'_>, algorithm: Algorithm) {
     handle.apply(&mut [1i32], SUM).unwrap();
     assert_eq!(handle.apply(&mut vec![1i32; length], SUM), everywhere);
 
-    let options = Options {
-        check_every_call: true,
-        ..named(algorithm)
-    };
+    let options = Options { check_every_call: true, ..named(algorithm) };
     let mut handle = GatherScatter::new(world, &[1], options).unwrap();
     still_works(&mut handle);
     assert_eq!(handle.apply(&mut vec![1.0; length], SUM), everywhere);
@@ -64,10 +58,7 @@ fn wrong_lengths(world: &Communicator<'_>, algorithm: Algorithm) {
 
 fn unfinished_operations(world: &Communicator<'_>, algorithm: Algorithm) {
     let at_fault = world.rank() == Rank(1);
-    let options = Options {
-        check_every_call: true,
-        ..named(algorithm)
-    };
+    let options = Options { check_every_call: true, ..named(algorithm) };
     let mut handle = GatherScatter::new(world, &[1], options).unwrap();
     assert_eq!(handle.finish(&mut [1.0]), Err(Error::NotStarted));
     let start = |handle: &mut GatherScatter<'_>, forget: bool| {
@@ -99,32 +90,18 @@ fn unfinished_operations(world: &Communicator<'_>, algorithm: Algorithm) {
 #[test]
 fn mistakes_in_operations_reach_every_rank() {
     on_ranks(3, |world| {
-        for algorithm in [
-            Algorithm::Pairwise,
-            Algorithm::CrystalRouter,
-            Algorithm::Allreduce,
-        ] {
+        for algorithm in [Algorithm::Pairwise, Algorithm::CrystalRouter, Algorithm::Allreduce] {
             wrong_lengths(world, algorithm);
             unfinished_operations(world, algorithm);
         }
         let options = Options {
-            choice: Choice::Trial {
-                allow_differing_copies: false,
-            },
+            choice: Choice::Trial { allow_differing_copies: false },
             ..Options::default()
         };
         let handle = GatherScatter::new(world, &[1], options).unwrap();
         let pairwise = |algorithm| algorithm == Algorithm::Pairwise;
-        assert!(
-            handle
-                .trials()
-                .iter()
-                .all(|trial| pairwise(trial.algorithm))
-        );
+        assert!(handle.trials().iter().all(|trial| pairwise(trial.algorithm)));
         let more = handle.candidates(Buffers::Host, true).unwrap();
-        assert!(
-            more.iter()
-                .any(|choices| choices.algorithm == Algorithm::CrystalRouter)
-        );
+        assert!(more.iter().any(|choices| choices.algorithm == Algorithm::CrystalRouter));
     });
 }

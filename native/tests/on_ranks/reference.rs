@@ -94,9 +94,7 @@ impl Points {
             Reduction::Minimum => T::LIMITS[1],
             Reduction::Maximum => T::LIMITS[0],
         };
-        terms
-            .reduce(|one, other| one.reduce(other, reduction))
-            .unwrap_or(empty)
+        terms.reduce(|one, other| one.reduce(other, reduction)).unwrap_or(empty)
     }
 }
 

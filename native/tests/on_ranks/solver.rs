@@ -23,10 +23,7 @@ fn converges_spectrally(_: &mut Communicator<'_>) {
         let terms = (1..=order + 1).map(|k| std::f64::consts::PI / 6.0 / k as f64);
         let bound = 2.0 * terms.product::<f64>();
         let (_, error) = poisson::solve(&world, 3, order).unwrap();
-        assert!(
-            0.0 < error && error < bound,
-            "order {order}: {error} against {bound}"
-        );
+        assert!(0.0 < error && error < bound, "order {order}: {error} against {bound}");
     }
 }
 

@@ -19,9 +19,7 @@ use rand_chacha::ChaCha8Rng;
 use crate::{ALGORITHMS, method, simulated};
 
 fn without_by_axis() -> impl Iterator<Item = Algorithm> {
-    ALGORITHMS
-        .into_iter()
-        .filter(|&algorithm| algorithm != Algorithm::ByAxis)
+    ALGORITHMS.into_iter().filter(|&algorithm| algorithm != Algorithm::ByAxis)
 }
 
 /// Checks every value of two operations on different data, given the ids of each rank.
@@ -42,9 +40,7 @@ pub fn check<T: Value + From<u16> + Into<f64>>(
                     f64::from(input(rank, at));
             }
         }
-        let mut values: Vec<T> = (0..ids.len() * fields)
-            .map(|at| input(rank, at).into())
-            .collect();
+        let mut values: Vec<T> = (0..ids.len() * fields).map(|at| input(rank, at).into()).collect();
         let interleaved = FieldsMut::interleaved(&mut values[..], fields);
         gather_scatter.apply(interleaved, Reduction::Sum).unwrap();
         for (at, value) in values.into_iter().enumerate() {
@@ -52,11 +48,7 @@ pub fn check<T: Value + From<u16> + Into<f64>>(
                 0 => input(rank, at).into(),
                 id => sums[&(id, at % fields)],
             };
-            assert_eq!(
-                value.into(),
-                expected,
-                "rank {rank}, value {at}, {method:?}"
-            );
+            assert_eq!(value.into(), expected, "rank {rank}, value {at}, {method:?}");
         }
     }
     (gather_scatter.transfers().to_vec(), gather_scatter.totals())
@@ -73,16 +65,9 @@ pub fn on_boxes(ranks: &Communicator<'_>, layout: &Layout) {
         let ids: Vec<_> = (0..size).map(|rank| mesh.ids(Rank(rank))).collect();
         let workload = Workload::on_box(mesh.clone(), Bytes(8 * fields as u64)).unwrap();
         for algorithm in ALGORITHMS {
-            let method = Method {
-                grid: Some(mesh.grid()),
-                ..method(algorithm, layout)
-            };
+            let method = Method { grid: Some(mesh.grid()), ..method(algorithm, layout) };
             let expected = (simulated(&workload, method, ranks.rank()), mesh.totals());
-            assert_eq!(
-                check::<f64>(ranks, &ids, fields, method),
-                expected,
-                "{algorithm}"
-            );
+            assert_eq!(check::<f64>(ranks, &ids, fields, method), expected, "{algorithm}");
         }
     }
 }
@@ -95,10 +80,8 @@ pub fn on_meshes(ranks: &Communicator<'_>, layout: &Layout) {
             ..generate::BoxMesh::new(elements)
         };
         let mesh = shape.mesh().unwrap();
-        let (numbering, partition) = (
-            Numbering::new(&mesh).unwrap(),
-            partition(&mesh, ranks.size()).unwrap(),
-        );
+        let (numbering, partition) =
+            (Numbering::new(&mesh).unwrap(), partition(&mesh, ranks.size()).unwrap());
         let ids_of = |elements: &Vec<u32>| numbering.select(elements).ids(order).unwrap();
         let ids: Vec<_> = partition.elements_by_rank().iter().map(ids_of).collect();
         let sharing = Arc::new(MeshSharing::new(&mesh, &partition, order).unwrap());
@@ -106,11 +89,7 @@ pub fn on_meshes(ranks: &Communicator<'_>, layout: &Layout) {
         for algorithm in without_by_axis() {
             let method = method(algorithm, layout);
             let expected = (simulated(&workload, method, ranks.rank()), sharing.totals());
-            assert_eq!(
-                check::<f32>(ranks, &ids, fields, method),
-                expected,
-                "{algorithm}"
-            );
+            assert_eq!(check::<f32>(ranks, &ids, fields, method), expected, "{algorithm}");
         }
     }
 }
@@ -133,12 +112,8 @@ pub fn on_odd_ids(ranks: &Communicator<'_>, layout: &Layout) {
     for algorithm in without_by_axis() {
         check::<f64>(ranks, &ids, 2, method(algorithm, layout));
     }
-    let (_, totals) = check::<f64>(
-        ranks,
-        &vec![Vec::new(); ids.len()],
-        1,
-        method(Algorithm::Allreduce, layout),
-    );
+    let (_, totals) =
+        check::<f64>(ranks, &vec![Vec::new(); ids.len()], 1, method(Algorithm::Allreduce, layout));
     assert_eq!(totals, PointTotals::default());
 }
 
@@ -149,36 +124,24 @@ pub fn that_round(ranks: &Communicator<'_>, layout: &Layout) {
     let mut random = ChaCha8Rng::seed_from_u64(3);
     let mut term = |_| [1e16, 1.0, -1e16][random.random_range(0..3)];
     let terms: Vec<[f64; POINTS]> = (0..size).map(|_| std::array::from_fn(&mut term)).collect();
-    let grid = BoxMesh::per_rank(&[1; 3], size, [false; 3], 1)
-        .unwrap()
-        .grid();
+    let grid = BoxMesh::per_rank(&[1; 3], size, [false; 3], 1).unwrap().grid();
     let ids: Vec<i64> = (1..=POINTS as i64).collect();
     for algorithm in ALGORITHMS {
-        let method = Method {
-            grid: Some(grid),
-            ..method(algorithm, layout)
-        };
+        let method = Method { grid: Some(grid), ..method(algorithm, layout) };
         let mut gather_scatter = GatherScatter::with_method(ranks, &ids, method).unwrap();
         let mut values = terms[ranks.rank().index()];
         gather_scatter.apply(&mut values, Reduction::Sum).unwrap();
         for (point, value) in values.into_iter().enumerate() {
             let exact: i128 = terms.iter().map(|terms| terms[point] as i128).sum();
             let bound = f64::from(size * size) * 1e16 * f64::EPSILON;
-            assert!(
-                (value - exact as f64).abs() <= bound,
-                "{algorithm}: {value} for {exact}"
-            );
+            assert!((value - exact as f64).abs() <= bound, "{algorithm}: {value} for {exact}");
         }
         let exempt = algorithm == Algorithm::Allreduce
             || algorithm == Algorithm::CrystalRouter && !size.is_power_of_two();
         assert_eq!(gather_scatter.promises_identical_copies(), !exempt);
         if !exempt {
             let largest = ranks.reduce(Reduction::Maximum, values).unwrap();
-            assert_eq!(
-                values.map(f64::to_bits),
-                largest.map(f64::to_bits),
-                "{algorithm}"
-            );
+            assert_eq!(values.map(f64::to_bits), largest.map(f64::to_bits), "{algorithm}");
         }
     }
 }

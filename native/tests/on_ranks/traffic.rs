@@ -27,11 +27,7 @@ pub fn of_any_sizes(ranks: &Communicator<'_>, layout: &Layout, calls: Calls) {
     let own = messages.iter().rev().filter(|message| message.from == rank);
     let sends: Vec<_> = own.map(|message| (message.to, message.bytes)).collect();
     let workload = Workload::traffic(size, messages.clone()).unwrap();
-    for algorithm in [
-        Algorithm::Pairwise,
-        Algorithm::CrystalRouter,
-        Algorithm::NodeAware,
-    ] {
+    for algorithm in [Algorithm::Pairwise, Algorithm::CrystalRouter, Algorithm::NodeAware] {
         let method = method(algorithm, calls, layout);
         let mut traffic = Traffic::new(ranks, &sends, method).unwrap();
         for round in [0, 1] {
@@ -45,25 +41,12 @@ pub fn of_any_sizes(ranks: &Communicator<'_>, layout: &Layout, calls: Calls) {
             traffic.exchange().unwrap();
             let expected = messages.iter().filter(|message| message.to == rank);
             let expected = expected.map(|message| {
-                (
-                    message.from,
-                    contents(message.from, rank, message.bytes.0 as usize),
-                )
+                (message.from, contents(message.from, rank, message.bytes.0 as usize))
             });
-            let arrived = traffic
-                .read()
-                .unwrap()
-                .map(|(from, message)| (from, message.to_vec()));
-            assert!(
-                arrived.eq(expected),
-                "{algorithm} with {calls} on rank {rank}"
-            );
+            let arrived = traffic.read().unwrap().map(|(from, message)| (from, message.to_vec()));
+            assert!(arrived.eq(expected), "{algorithm} with {calls} on rank {rank}");
         }
-        assert_eq!(
-            traffic.transfers(),
-            simulated(&workload, method, rank),
-            "{algorithm}"
-        );
+        assert_eq!(traffic.transfers(), simulated(&workload, method, rank), "{algorithm}");
     }
 }
 
@@ -77,23 +60,14 @@ fn a_message_over_2_gib_stays_one_message() {
         let mut traffic = Traffic::new(world, sends, Method::pairwise(&layout)).unwrap();
         traffic
             .write(|_, message| {
-                marks
-                    .into_iter()
-                    .zip(1..)
-                    .for_each(|(at, mark)| message[at] = mark)
+                marks.into_iter().zip(1..).for_each(|(at, mark)| message[at] = mark)
             })
             .unwrap();
         traffic.exchange().unwrap();
-        let expected = [
-            Transfer::Send(Rank(1), bytes),
-            Transfer::Receive(Rank(0), bytes),
-        ];
+        let expected = [Transfer::Send(Rank(1), bytes), Transfer::Receive(Rank(0), bytes)];
         assert_eq!(traffic.transfers(), [expected[world.rank().index()]]);
-        let arrived: Vec<_> = traffic
-            .read()
-            .unwrap()
-            .map(|(_, message)| marks.map(|at| message[at]))
-            .collect();
+        let arrived: Vec<_> =
+            traffic.read().unwrap().map(|(_, message)| marks.map(|at| message[at])).collect();
         assert_eq!(arrived, vec![[1, 2, 3, 4, 5]; world.rank().index()]);
     });
 }

@@ -47,18 +47,11 @@ pub enum MeshError {
         "elements {} and {} share vertices {} and {}, but not as one edge or one face: {TOO_THIN}",
         elements[0], elements[1], vertices[0], vertices[1]
     )]
-    IrregularContact {
-        elements: [u32; 2],
-        vertices: [u32; 2],
-    },
+    IrregularContact { elements: [u32; 2], vertices: [u32; 2] },
 }
 
 pub(super) fn check_order(order: u32) -> Result<(), MeshError> {
-    if (1..=MAX_ORDER).contains(&order) {
-        Ok(())
-    } else {
-        Err(MeshError::Order(order))
-    }
+    if (1..=MAX_ORDER).contains(&order) { Ok(()) } else { Err(MeshError::Order(order)) }
 }
 
 pub(super) fn check_ranks(ranks: u32, elements: u64) -> Result<(), MeshError> {

@@ -33,10 +33,7 @@ pub(super) struct EntityGroups {
 /// The points inside `entities` of dimension 0, 1, ... when each edge has `intervals` between its
 /// points. That is the order, or the order times a factor of refinement.
 pub(super) fn points_inside<T: Copy + Into<f64>>(entities: &[T], intervals: f64) -> f64 {
-    entities
-        .iter()
-        .rev()
-        .fold(0.0, |sum, &count| sum * (intervals - 1.0) + count.into())
+    entities.iter().rev().fold(0.0, |sum, &count| sum * (intervals - 1.0) + count.into())
 }
 
 impl EntityGroups {
@@ -72,10 +69,7 @@ impl EntityGroups {
         let mut sent = [0.0; 3];
         for group in &self.groups {
             let messages = f64::from(group.holders) * f64::from(group.holders - 1);
-            add(
-                &mut sent,
-                group.entities.map(|count| messages * f64::from(count)),
-            );
+            add(&mut sent, group.entities.map(|count| messages * f64::from(count)));
         }
         sent
     }
@@ -144,16 +138,13 @@ impl EntityGroups {
             (part.ranks_of(group), group.entities)
         };
         order.par_sort_unstable_by(|one, other| {
-            one.0
-                .cmp(&other.0)
-                .then_with(|| look_up(one).0.cmp(look_up(other).0))
+            one.0.cmp(&other.0).then_with(|| look_up(one).0.cmp(look_up(other).0))
         });
         for run in
             order.chunk_by(|one, other| one.0 == other.0 && look_up(one).0 == look_up(other).0)
         {
             let mut entities = [0; 3];
-            run.iter()
-                .for_each(|entry| add(&mut entities, look_up(entry).1));
+            run.iter().for_each(|entry| add(&mut entities, look_up(entry).1));
             all.push(look_up(&run[0]).0, entities);
         }
         all
@@ -161,8 +152,5 @@ impl EntityGroups {
 }
 
 fn add<T: std::ops::AddAssign, const N: usize>(totals: &mut [T; N], counts: [T; N]) {
-    totals
-        .iter_mut()
-        .zip(counts)
-        .for_each(|(total, count)| *total += count);
+    totals.iter_mut().zip(counts).for_each(|(total, count)| *total += count);
 }

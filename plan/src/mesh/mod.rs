@@ -89,10 +89,9 @@ impl Mesh {
             ));
         }
         match &self.partition_keys {
-            Some(keys) if keys.len() != elements => malformed(format!(
-                "it has {} partition keys for {elements} elements",
-                keys.len()
-            )),
+            Some(keys) if keys.len() != elements => {
+                malformed(format!("it has {} partition keys for {elements} elements", keys.len()))
+            }
             _ => Ok(()),
         }
     }

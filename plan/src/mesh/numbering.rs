@@ -25,10 +25,7 @@ pub struct Numbering {
 /// The dimension of an element's entity: 0 for a vertex, 1 for an edge, and so on to the mesh's own
 /// dimension for the interior.
 pub fn entity_dimension(entity: u8) -> usize {
-    positions(entity)
-        .iter()
-        .filter(|&&position| position == 1)
-        .count()
+    positions(entity).iter().filter(|&&position| position == 1).count()
 }
 
 /// For each point of an element in tensor order, the entity of the element that it lies on.
@@ -52,11 +49,7 @@ fn positions(entity: u8) -> [u8; 3] {
 /// The entity that extends from `corner` along `axes`, both with a bit for each axis.
 fn entity_at(corner: u8, axes: u8) -> usize {
     let position = |axis: u8| {
-        if axes >> axis & 1 == 1 {
-            1
-        } else {
-            2 * (corner >> axis & 1)
-        }
+        if axes >> axis & 1 == 1 { 1 } else { 2 * (corner >> axis & 1) }
     };
     usize::from(position(0) + 3 * position(1) + 9 * position(2))
 }
@@ -86,11 +79,7 @@ impl Numbering {
             element[stride / 2] = counts[dimension];
             counts[dimension] += 1;
         }
-        Ok(Self {
-            dimension: dimension as u32,
-            counts,
-            entities,
-        })
+        Ok(Self { dimension: dimension as u32, counts, entities })
     }
 
     /// The numbers that each element has in `entities`: 9 in 2D and 27 in 3D.
@@ -140,9 +129,7 @@ impl Numbering {
     /// The number of points inside the mesh's entities of dimension below `dimension`.
     pub(super) fn points_below(&self, dimension: usize, order: u32) -> i64 {
         let inner = i64::from(order) - 1;
-        (0..dimension)
-            .map(|lower| i64::from(self.counts[lower]) * inner.pow(lower as u32))
-            .sum()
+        (0..dimension).map(|lower| i64::from(self.counts[lower]) * inner.pow(lower as u32)).sum()
     }
 
     /// Fills `ids` for one element, at any order above zero.

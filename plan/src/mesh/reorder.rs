@@ -46,24 +46,15 @@ impl Reordered {
                 .count(),
             partition_keys: None,
         };
-        Self {
-            mesh,
-            elements,
-            vertices,
-        }
+        Self { mesh, elements, vertices }
     }
 
     /// All elements, in order of their keys.
     pub fn by_key(original: &Mesh, keys: impl Iterator<Item = u32>) -> Self {
-        let mut keyed: Vec<_> = keys
-            .zip(0u64..)
-            .map(|(key, element)| u64::from(key) << 32 | element)
-            .collect();
+        let mut keyed: Vec<_> =
+            keys.zip(0u64..).map(|(key, element)| u64::from(key) << 32 | element).collect();
         keyed.par_sort_unstable();
-        Self::new(
-            original,
-            keyed.into_iter().map(|entry| entry as u32).collect(),
-        )
+        Self::new(original, keyed.into_iter().map(|entry| entry as u32).collect())
     }
 
     /// All elements, in clusters that have spread from the lowest vertex numbers.
@@ -71,18 +62,10 @@ impl Reordered {
         let mut labels: Vec<_> = (0..original.vertex_count).collect();
         let mut keys = vec![0; original.elements()];
         for _ in 0..CLUSTERING_SWEEPS {
-            for (corners, key) in original
-                .vertices
-                .chunks_exact(original.corners)
-                .zip(&mut keys)
-            {
-                *key = corners
-                    .iter()
-                    .map(|&vertex| labels[vertex as usize])
-                    .fold(u32::MAX, u32::min);
-                corners
-                    .iter()
-                    .for_each(|&vertex| labels[vertex as usize] = *key);
+            for (corners, key) in original.vertices.chunks_exact(original.corners).zip(&mut keys) {
+                *key =
+                    corners.iter().map(|&vertex| labels[vertex as usize]).fold(u32::MAX, u32::min);
+                corners.iter().for_each(|&vertex| labels[vertex as usize] = *key);
             }
         }
         Self::by_key(original, keys.into_iter())

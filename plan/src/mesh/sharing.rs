@@ -39,17 +39,8 @@ impl MeshSharing {
     pub fn new(mesh: &Mesh, partition: &Partition, order: u32) -> Result<Self, MeshError> {
         check_order(order)?;
         let groups = EntityGroups::new(mesh, partition)?;
-        let intervals = Intervals {
-            everywhere: f64::from(order),
-            between_ranks: f64::from(order),
-        };
-        Ok(Self::from_groups(
-            groups,
-            &partition.sizes(),
-            mesh.dimension() as u32,
-            order,
-            intervals,
-        ))
+        let intervals = Intervals { everywhere: f64::from(order), between_ranks: f64::from(order) };
+        Ok(Self::from_groups(groups, &partition.sizes(), mesh.dimension() as u32, order, intervals))
     }
 
     /// `sizes` holds each rank's number of elements.
@@ -116,14 +107,7 @@ impl MeshSharing {
                 *next += 1;
             }
         }
-        Self {
-            points,
-            totals,
-            groups,
-            group_ranks,
-            starts,
-            memberships,
-        }
+        Self { points, totals, groups, group_ranks, starts, memberships }
     }
 }
 
@@ -144,10 +128,7 @@ impl Sharing for MeshSharing {
         let range = self.starts[rank.index()] as usize..self.starts[rank.index() + 1] as usize;
         for &index in &self.memberships[range] {
             let group = self.groups[index as usize];
-            visit(
-                &self.group_ranks[group.start as usize..group.end as usize],
-                group.points,
-            );
+            visit(&self.group_ranks[group.start as usize..group.end as usize], group.points);
         }
     }
 }

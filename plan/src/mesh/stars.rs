@@ -55,11 +55,7 @@ impl<'a> Stars<'a> {
                 *next += 1;
             }
         }
-        Self {
-            reordered,
-            starts,
-            members,
-        }
+        Self { reordered, starts, members }
     }
 
     fn members(&self, vertex: u32) -> &[u32] {
@@ -109,11 +105,7 @@ impl<'a> Stars<'a> {
             axes: axes as u8,
         };
         let pair_count = self.list_pairs(vertex, members, scratch)?;
-        let Scratch {
-            corners,
-            pairs,
-            holders,
-        } = scratch;
+        let Scratch { corners, pairs, holders } = scratch;
         holders.clear();
         holders.extend(members.iter().map(|&member| holder(member, 0)));
         visit(0, holders);
@@ -124,10 +116,7 @@ impl<'a> Stars<'a> {
         let other_diagonal = |pair: u64| {
             let (index, axes) = unpack(pair);
             let first_axis = axes & axes.wrapping_neg();
-            let (one, other) = (
-                corners[index][first_axis],
-                corners[index][axes ^ first_axis],
-            );
+            let (one, other) = (corners[index][first_axis], corners[index][axes ^ first_axis]);
             (one.min(other), one.max(other))
         };
         for run in pairs[..pair_count].chunk_by(|one, other| one >> 32 == other >> 32) {
@@ -181,10 +170,7 @@ impl<'a> Stars<'a> {
         }
         let mut count = 0;
         for (index, corners) in scratch.corners.iter().enumerate() {
-            for (axes, &other) in corners[..self.reordered.mesh.corners]
-                .iter()
-                .enumerate()
-                .skip(1)
+            for (axes, &other) in corners[..self.reordered.mesh.corners].iter().enumerate().skip(1)
             {
                 if other == vertex {
                     return Err(MeshError::RepeatedVertex {

@@ -11,17 +11,10 @@ pub(super) struct ByAxis {
 
 impl ByAxis {
     pub(super) fn new([x, y, z]: Grid) -> Self {
-        let offsets = [(x, 1), (y, x), (z, x * y)]
-            .into_iter()
-            .filter(|&(side, _)| side > 1)
-            .map(|(side, stride)| {
-                (0..x * y * z)
-                    .map(|rank| rank / stride % side * stride)
-                    .collect()
-            });
-        Self {
-            offsets: offsets.collect(),
-        }
+        let offsets = [(x, 1), (y, x), (z, x * y)].into_iter().filter(|&(side, _)| side > 1).map(
+            |(side, stride)| (0..x * y * z).map(|rank| rank / stride % side * stride).collect(),
+        );
+        Self { offsets: offsets.collect() }
     }
 }
 

@@ -33,11 +33,7 @@ impl CrystalRouter {
                 unsplit.push((2 * index + 1, middle + 1, last));
             }
         }
-        Self {
-            hops: width.ilog2() as usize,
-            ranges,
-            leaves,
-        }
+        Self { hops: width.ilog2() as usize, ranges, leaves }
     }
 
     #[inline]
@@ -79,9 +75,7 @@ mod tests {
     fn five_ranks_pair_off_by_mirror_image() {
         let router = CrystalRouter::new(5);
         let partners = |hop| -> Vec<_> {
-            (0..5)
-                .map(|rank| router.standing_partner(hop, Rank(rank)).map(|to| to.0))
-                .collect()
+            (0..5).map(|rank| router.standing_partner(hop, Rank(rank)).map(|to| to.0)).collect()
         };
         assert_eq!(router.hops(), 3);
         assert_eq!(partners(0), [4, 3, 3, 1, 0].map(Some));

@@ -52,9 +52,9 @@ pub fn route<'a>(
     Ok(Some(match algorithm {
         Algorithm::Allreduce => return Ok(None),
         Algorithm::CrystalRouter => Box::new(crystal::CrystalRouter::new(layout.ranks())),
-        Algorithm::ByAxis => Box::new(by_axis::ByAxis::new(
-            outline.grid().ok_or(PlanError::ByAxisNeedsGrid)?,
-        )),
+        Algorithm::ByAxis => {
+            Box::new(by_axis::ByAxis::new(outline.grid().ok_or(PlanError::ByAxisNeedsGrid)?))
+        }
         Algorithm::NodeAware => Box::new(node_aware::NodeAware::new(layout)),
         Algorithm::Pairwise => Box::new(pairwise::Pairwise::new(layout.ranks())),
     }))

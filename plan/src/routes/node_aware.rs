@@ -15,9 +15,7 @@ pub(super) struct NodeAware<'a> {
 
 impl<'a> NodeAware<'a> {
     pub(super) fn new(layout: &'a Layout) -> Self {
-        let fullest = (0..layout.nodes())
-            .map(|node| layout.ranks_on(Node(node)).len())
-            .max();
+        let fullest = (0..layout.nodes()).map(|node| layout.ranks_on(Node(node)).len()).max();
         let hops = match fullest {
             _ if layout.ranks() == 1 => 0,
             Some(ranks) if ranks > 1 && ranks < layout.ranks() as usize => 3,

@@ -29,11 +29,7 @@ impl ContestedLink {
     pub(super) fn new(level: f64, room: f64, total_time: f64, longest_time: f64) -> Self {
         let lowest_level = room / total_time;
         Self {
-            level: if level.is_finite() {
-                later(level, lowest_level)
-            } else {
-                lowest_level
-            },
+            level: if level.is_finite() { later(level, lowest_level) } else { lowest_level },
             room,
             lowest_level,
             longest_time,
@@ -74,9 +70,7 @@ pub(super) fn next_route<'a>(routes: &mut &'a [u32], length: u32) -> &'a [u32] {
 impl Contest {
     #[inline(always)]
     pub(super) fn level(&self, route: &[u32], at_most: f64) -> f64 {
-        route.iter().fold(at_most, |lowest, &link| {
-            earlier(lowest, self.links[link as usize].level)
-        })
+        route.iter().fold(at_most, |lowest, &link| earlier(lowest, self.links[link as usize].level))
     }
 
     /// Brings the levels close to the max-min fair ones.
@@ -122,13 +116,8 @@ impl Contest {
             let level = later(link.top_rate + spare / time, link.lowest_level);
             settled &=
                 !(limits | (spare < 0.0)) | ((level - link.top_rate).abs() <= SETTLED * level);
-            (
-                link.level,
-                link.limited_time,
-                link.bytes,
-                link.fourth_moment,
-                link.top_rate,
-            ) = (level, 0.0, 0.0, 0.0, 0.0);
+            (link.level, link.limited_time, link.bytes, link.fourth_moment, link.top_rate) =
+                (level, 0.0, 0.0, 0.0, 0.0);
         }
         settled
     }

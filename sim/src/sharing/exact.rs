@@ -18,9 +18,7 @@ const ROUNDING: f64 = 1e-12;
 type Queue = BinaryHeap<Reverse<(u64, u32)>>;
 
 fn first(queue: &Queue) -> Option<(f64, u32)> {
-    queue
-        .peek()
-        .map(|&Reverse((bits, index))| (f64::from_bits(bits), index))
+    queue.peek().map(|&Reverse((bits, index))| (f64::from_bits(bits), index))
 }
 
 struct Record<T> {
@@ -89,16 +87,9 @@ impl<'a, P: Paths> ExactSolver<'a, P> {
 
     fn admit(&mut self, flow: u32) {
         let record = &mut self.records[flow as usize];
-        self.paths
-            .route(&record.tag, |link| record.route.push(link));
-        record
-            .route
-            .iter()
-            .for_each(|&link| self.links[link as usize].flows.push(flow));
-        self.shares[flow as usize] = Share {
-            free: true,
-            ..Share::default()
-        };
+        self.paths.route(&record.tag, |link| record.route.push(link));
+        record.route.iter().for_each(|&link| self.links[link as usize].flows.push(flow));
+        self.shares[flow as usize] = Share { free: true, ..Share::default() };
         self.free.push(flow);
         self.running += 1;
     }
@@ -107,9 +98,7 @@ impl<'a, P: Paths> ExactSolver<'a, P> {
         let record = &mut self.records[flow as usize];
         record.end = f64::INFINITY;
         for &link in &record.route {
-            self.links[link as usize]
-                .flows
-                .retain(|&other| other != flow);
+            self.links[link as usize].flows.retain(|&other| other != flow);
             self.relieved.push(link);
         }
         self.vacant.push(flow);
@@ -130,9 +119,7 @@ impl<'a, P: Paths> ExactSolver<'a, P> {
     /// Gives the free flows their max-min shares of what the fixed ones leave.
     fn fill(&mut self) {
         let mut levels = Vec::with_capacity(self.touched.len());
-        self.free
-            .iter()
-            .for_each(|&flow| self.shares[flow as usize].unfilled = true);
+        self.free.iter().for_each(|&flow| self.shares[flow as usize].unfilled = true);
         for &index in &self.touched {
             let link = &mut self.links[index as usize];
             (link.spare, link.unfilled) = (self.paths.capacities()[index as usize], 0);
@@ -184,9 +171,7 @@ impl<'a, P: Paths> ExactSolver<'a, P> {
         let full = total >= self.paths.capacities()[link as usize] * (1.0 - ROUNDING);
         let limit = slowest_held * (1.0 + ROUNDING);
         if slowest_held.is_finite() && (!full || fastest > limit) {
-            self.release(link, |share| {
-                share.bottleneck == link || (full && share.rate > limit)
-            });
+            self.release(link, |share| share.bottleneck == link || (full && share.rate > limit));
         }
     }
 
@@ -210,14 +195,10 @@ impl<'a, P: Paths> ExactSolver<'a, P> {
             self.fill();
             (0..self.touched.len()).for_each(|at| self.verify(self.touched[at]));
         }
-        self.touched
-            .drain(..)
-            .for_each(|link| self.links[link as usize].touched = false);
+        self.touched.drain(..).for_each(|link| self.links[link as usize].touched = false);
         for flow in self.free.drain(..) {
-            let (record, share) = (
-                &mut self.records[flow as usize],
-                &mut self.shares[flow as usize],
-            );
+            let (record, share) =
+                (&mut self.records[flow as usize], &mut self.shares[flow as usize]);
             share.free = false;
             if share.rate != record.pace {
                 record.remaining =
@@ -243,11 +224,7 @@ impl<'a, P: Paths> ExactSolver<'a, P> {
 
 impl Link {
     fn level(&self) -> f64 {
-        if self.spare > 0.0 {
-            self.spare / f64::from(self.unfilled)
-        } else {
-            0.0
-        }
+        if self.spare > 0.0 { self.spare / f64::from(self.unfilled) } else { 0.0 }
     }
 }
 
@@ -278,12 +255,7 @@ impl<P: Paths> Solver<P::Tag> for ExactSolver<'_, P> {
         }
         self.solve();
         let events = [first(&self.starts), self.next_end()];
-        let Some(next) = events
-            .into_iter()
-            .flatten()
-            .map(|(time, _)| time)
-            .reduce(f64::min)
-        else {
+        let Some(next) = events.into_iter().flatten().map(|(time, _)| time).reduce(f64::min) else {
             return false;
         };
         self.now = next;

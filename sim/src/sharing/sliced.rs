@@ -63,10 +63,7 @@ struct Waiting<T> {
 }
 
 impl<T: Copy> Waiting<T> {
-    const EMPTY: Self = Self {
-        flows: Vec::new(),
-        first_start: f64::INFINITY,
-    };
+    const EMPTY: Self = Self { flows: Vec::new(), first_start: f64::INFINITY };
 
     #[inline]
     fn push(&mut self, flow: Flow<T>) {
@@ -118,11 +115,7 @@ pub struct SlicedSolver<'a, P: Paths> {
 impl<'a, P: Paths> SlicedSolver<'a, P> {
     /// A solver with no flows.
     pub fn new(paths: &'a P) -> Self {
-        let idle = |&capacity: &f64| Link {
-            capacity,
-            level: f64::INFINITY,
-            ..Link::default()
-        };
+        let idle = |&capacity: &f64| Link { capacity, level: f64::INFINITY, ..Link::default() };
         Self {
             paths,
             now: 0.0,
@@ -145,8 +138,7 @@ impl<'a, P: Paths> SlicedSolver<'a, P> {
         self.running.iter_mut().for_each(|flow| flow.time = slice);
         if end > self.horizon {
             self.horizon = end + LOOK_AHEAD * resolution;
-            self.distant
-                .take_before(self.horizon, |flow| self.soon.push(flow));
+            self.distant.take_before(self.horizon, |flow| self.soon.push(flow));
         }
         let capacities = self.paths.capacities();
         self.soon.take_before(end, |Flow { start, bytes, tag }| {
@@ -171,8 +163,7 @@ impl<'a, P: Paths> SlicedSolver<'a, P> {
     fn find_congestion(&mut self, end: f64) {
         let mut routes = &self.routes[..];
         let mut used = 0;
-        self.used
-            .resize(self.routes.len().min(self.links.len()) + 1, 0);
+        self.used.resize(self.routes.len().min(self.links.len()) + 1, 0);
         for flow in &self.running {
             let bytes = earlier(flow.remaining, flow.top_rate * flow.time);
             for &index in next_route(&mut routes, flow.links) {
@@ -246,9 +237,7 @@ impl<'a, P: Paths> SlicedSolver<'a, P> {
             let route = next_route(&mut routes, flow.links);
             let denied = earlier(flow.remaining, flow.top_rate * flow.time) - rate * flow.time;
             if denied > 0.0 {
-                route
-                    .iter()
-                    .for_each(|&link| self.links[link as usize].bytes -= denied);
+                route.iter().for_each(|&link| self.links[link as usize].bytes -= denied);
             }
         }
         let (mut read, mut written, mut kept) = (0, 0, 0);
@@ -270,10 +259,8 @@ impl<'a, P: Paths> SlicedSolver<'a, P> {
             let shared = self.routes[route].iter().map(|&link| {
                 let link = &self.links[link as usize];
                 link.opens
-                    + earlier(
-                        link.bytes * link.longest_time,
-                        flow.remaining * link.total_time,
-                    ) / (link.longest_time * link.capacity)
+                    + earlier(link.bytes * link.longest_time, flow.remaining * link.total_time)
+                        / (link.longest_time * link.capacity)
             });
             ended.push((flow.tag, shared.fold(alone, later)));
         }
@@ -296,12 +283,7 @@ impl<'a, P: Paths> SlicedSolver<'a, P> {
 impl<P: Paths> Solver<P::Tag> for SlicedSolver<'_, P> {
     #[inline]
     fn add(&mut self, flow: Flow<P::Tag>) {
-        if flow.start < self.horizon {
-            &mut self.soon
-        } else {
-            &mut self.distant
-        }
-        .push(flow);
+        if flow.start < self.horizon { &mut self.soon } else { &mut self.distant }.push(flow);
     }
 
     fn advance(&mut self, resolution: f64, ended: &mut Vec<(P::Tag, f64)>) -> bool {
@@ -322,8 +304,7 @@ impl<P: Paths> Solver<P::Tag> for SlicedSolver<'_, P> {
         self.admit(end, resolution);
         self.find_congestion(end);
         self.rates.clear();
-        self.rates
-            .extend(self.running.iter().map(|flow| flow.top_rate));
+        self.rates.extend(self.running.iter().map(|flow| flow.top_rate));
         if !self.contest.links.is_empty() {
             self.hold_contest();
         }

@@ -46,9 +46,7 @@ impl Header {
             (Leader::ElementNumber, &[all, fluid, each]) => (all, fluid, all.saturating_mul(each)),
             (Leader::PartitionKey, &[all, _, _, _, corners, _, _]) => (all, all, corners),
             (Leader::ElementNumber, _) => {
-                return Err(wrong(
-                    "`#v001` or `#v002`, then elements, fluid elements and corners",
-                ));
+                return Err(wrong("`#v001` or `#v002`, then elements, fluid elements and corners"));
             }
             (Leader::PartitionKey, _) => return Err(wrong("the seven counts of a map")),
         };
@@ -90,9 +88,7 @@ impl Records {
 
     #[inline]
     fn add(&mut self, record: &[i32], place: impl Display) -> Result<(), MeshProblem> {
-        let Header {
-            elements, corners, ..
-        } = self.header;
+        let Header { elements, corners, .. } = self.header;
         let leader = record[0];
         let element = match (self.header.leader, usize::try_from(leader)) {
             (Leader::ElementNumber, Ok(number @ 1..)) if number <= elements => number - 1,

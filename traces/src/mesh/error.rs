@@ -56,10 +56,7 @@ pub enum MeshProblem {
 
 impl MeshProblem {
     pub(super) fn in_file(self, path: &Path) -> MeshError {
-        MeshError {
-            path: path.to_owned(),
-            problem: self,
-        }
+        MeshError { path: path.to_owned(), problem: self }
     }
 }
 

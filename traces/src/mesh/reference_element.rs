@@ -6,14 +6,8 @@
 pub(super) const RE2_CORNERS: [usize; 8] = [0, 1, 3, 2, 4, 5, 7, 6];
 
 /// The faces in the order of a `.re2` file, each anticlockwise as seen from outside.
-const FACES: [[usize; 4]; 6] = [
-    [0, 1, 5, 4],
-    [1, 3, 7, 5],
-    [3, 2, 6, 7],
-    [2, 0, 4, 6],
-    [0, 2, 3, 1],
-    [4, 5, 7, 6],
-];
+const FACES: [[usize; 4]; 6] =
+    [[0, 1, 5, 4], [1, 3, 7, 5], [3, 2, 6, 7], [2, 0, 4, 6], [0, 2, 3, 1], [4, 5, 7, 6]];
 
 /// The corners of a face, counted from 0, of an element with `corners` corners.
 pub(super) fn face_corners(corners: usize, face: usize) -> &'static [usize] {

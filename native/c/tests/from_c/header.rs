@@ -96,9 +96,7 @@ fn the_header_has_the_types_of_the_library() {
     };
     let (header, module) = (read("halocast.h"), read("halocast.f90"));
     let declared = header.lines().filter_map(|line| {
-        let rest = line
-            .strip_prefix("int ")
-            .or(line.strip_prefix("const char *"))?;
+        let rest = line.strip_prefix("int ").or(line.strip_prefix("const char *"))?;
         rest.split('(').next()
     });
     let names: BTreeSet<_> = functions.iter().map(|(name, _)| *name).collect();
@@ -114,11 +112,7 @@ fn the_header_has_the_types_of_the_library() {
         unique_points shared_points owned_entries halo_entries);
     let source = tempfile::Builder::new().suffix(".c").tempfile().unwrap();
     std::fs::write(&source, text).unwrap();
-    build(
-        "mpicc",
-        &format!("-std=c11 {STRICT}"),
-        &[source.path().into(), shared()],
-    );
+    build("mpicc", &format!("-std=c11 {STRICT}"), &[source.path().into(), shared()]);
 }
 
 #[test]
@@ -126,9 +120,8 @@ fn the_fortran_module_has_the_constants_of_the_header() {
     let [header, module] = ["halocast.h", "halocast.f90"].map(|name| {
         let text = read(name);
         let words: Vec<_> = text.split([' ', ',', '\n']).collect();
-        let definitions = words
-            .windows(3)
-            .filter(|three| three[0].starts_with("HALOCAST_") && three[1] == "=");
+        let definitions =
+            words.windows(3).filter(|three| three[0].starts_with("HALOCAST_") && three[1] == "=");
         definitions
             .map(|three| (three[0].to_owned(), three[2].to_owned()))
             .collect::<BTreeMap<_, _>>()

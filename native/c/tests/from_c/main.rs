@@ -24,29 +24,17 @@ fn beside(name: &str) -> PathBuf {
 
 /// The wrapper for `language` of the MPI that the library was built with.
 fn wrapper(language: &str) -> String {
-    option_env!("MPICC")
-        .unwrap_or("mpicc")
-        .replace("mpicc", language)
+    option_env!("MPICC").unwrap_or("mpicc").replace("mpicc", language)
 }
 
 /// Compiles and links `files` into `program`, in a new directory.
 fn build(language: &str, options: &str, files: &[PathBuf]) -> TempDir {
     let directory = tempfile::tempdir().unwrap();
     let mut compiler = Command::new(wrapper(language));
-    compiler
-        .args(options.split(' '))
-        .arg("-I")
-        .arg(in_native("include"))
-        .args(files);
-    compiler
-        .args(["-lm", "-ldl", "-lpthread", "-o", "program"])
-        .current_dir(&directory);
+    compiler.args(options.split(' ')).arg("-I").arg(in_native("include")).args(files);
+    compiler.args(["-lm", "-ldl", "-lpthread", "-o", "program"]).current_dir(&directory);
     let output = compiler.output().unwrap();
-    assert!(
-        output.status.success(),
-        "{}",
-        String::from_utf8_lossy(&output.stderr)
-    );
+    assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
     directory
 }
 
@@ -98,13 +86,8 @@ fn the_contract_holds_on_the_host() {
 #[test]
 fn the_contract_holds_on_the_stand_in_for_cuda() {
     let settings = stand_in::settings(false);
-    let stand_in = settings
-        .iter()
-        .find_map(|line| line.strip_prefix("STAND_IN_DIRECTORY="));
+    let stand_in = settings.iter().find_map(|line| line.strip_prefix("STAND_IN_DIRECTORY="));
     let driver = Path::new(stand_in.unwrap()).join("libcuda.so");
     let files = [in_native("c/tests/from_c/contract.c"), shared(), driver];
-    assert_eq!(
-        run(&build("mpicc", "-DON_GPU", &files), 3, &settings),
-        "kept\n"
-    );
+    assert_eq!(run(&build("mpicc", "-DON_GPU", &files), 3, &settings), "kept\n");
 }

@@ -17,10 +17,7 @@ pub fn run<T: Real>(context: &Context<'_>, options: &GatherScatterOptions) -> Re
     let task = context.task;
     let points = or_refusal(Points::load(context, options))?;
     let mut rows = vec![Vec::new(); task.operations.len()];
-    for alike in task
-        .methods
-        .chunk_by(|one, other| one.buffers == other.buffers)
-    {
+    for alike in task.methods.chunk_by(|one, other| one.buffers == other.buffers) {
         let named = alike.iter().map(|&choices| (choices, false));
         for (choices, by_trial) in named.chain(task.trial.then_some((alike[0], true))) {
             let mut made = match &points {
@@ -58,9 +55,7 @@ fn set_up<'a>(
     let gpu = gpu.map(|opened| opened.as_ref().map_err(Error::clone));
     let options = Options {
         choice: match by_trial {
-            true => Choice::Trial {
-                allow_differing_copies: true,
-            },
+            true => Choice::Trial { allow_differing_copies: true },
             false => Choice::Named(choices.algorithm, choices.calls),
         },
         layout: Some(context.layout.clone()),
@@ -68,9 +63,7 @@ fn set_up<'a>(
         ..Options::default()
     };
     let (ranks, ids) = (context.ranks, &points.ids);
-    timing::set_up(context, || {
-        Backend::new(ranks, gpu.transpose()?, ids, choices.buffers, options)
-    })
+    timing::set_up(context, || Backend::new(ranks, gpu.transpose()?, ids, choices.buffers, options))
 }
 
 fn measure<T: Real>(
@@ -83,18 +76,12 @@ fn measure<T: Real>(
 ) -> Result<Report> {
     let (ranks, count) = (context.ranks, options.fields as usize);
     let ((), own_setup) = timing::set_up(context, || backend.prepare::<T>(operation, count))?;
-    let arrays = if operation == Operation::GatherScatter {
-        1
-    } else {
-        2
-    };
+    let arrays = if operation == Operation::GatherScatter { 1 } else { 2 };
     let memory =
         options.word() * (arrays * points.ids.len() as u64) + backend.on_host().buffer_space();
     together(ranks, context.hosts.check_memory(memory))?;
-    let mut fields = together(
-        ranks,
-        Fields::<T>::new(backend, operation, count).map_err(Into::into),
-    )?;
+    let mut fields =
+        together(ranks, Fields::<T>::new(backend, operation, count).map_err(Into::into))?;
     let mut report = timing::measure(context, &mut fields, common_setup + own_setup)?;
     let fault = verify(ranks, &mut fields, points, &mut report)?;
     report.points = Some(fields.backend.on_host().totals());

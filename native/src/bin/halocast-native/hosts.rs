@@ -20,11 +20,7 @@ impl<'a> Hosts<'a> {
             here.all_equal(node.0)? && layout.ranks_on(node).len() == here.size() as usize;
         let counts = [here.rank().0 == 0, !matches].map(u64::from);
         let [count, mismatches] = ranks.reduce(Reduction::Sum, counts)?;
-        Ok(Self {
-            here,
-            count: count as u32,
-            match_layout: mismatches == 0,
-        })
+        Ok(Self { here, count: count as u32, match_layout: mismatches == 0 })
     }
 
     /// Refuses what cannot fit, which the kernel would grant and then kill some process for.
@@ -44,8 +40,6 @@ impl<'a> Hosts<'a> {
 /// Linux's estimate, which it gives in KiB. Other systems go unchecked.
 fn available_memory() -> Option<Bytes> {
     let table = std::fs::read_to_string("/proc/meminfo").ok()?;
-    let row = table
-        .lines()
-        .find_map(|line| line.strip_prefix("MemAvailable:"))?;
+    let row = table.lines().find_map(|line| line.strip_prefix("MemAvailable:"))?;
     Some(Bytes(1024) * row.split_whitespace().next()?.parse::<u64>().ok()?)
 }

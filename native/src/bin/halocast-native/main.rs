@@ -69,11 +69,7 @@ impl Context<'_> {
     /// Gives every rank's report the fault of the lowest rank that found one.
     fn conclude(&self, report: Report, own: Option<String>) -> Result<Report> {
         let fault = self.ranks.first_failure(own.as_ref())?;
-        Ok(Report {
-            verified: fault.is_none(),
-            fault: fault.map(|(_, fault)| fault),
-            ..report
-        })
+        Ok(Report { verified: fault.is_none(), fault: fault.map(|(_, fault)| fault), ..report })
     }
 }
 
@@ -84,10 +80,7 @@ struct Refusal(String);
 
 /// Goes on only if `result` is good on all ranks.
 fn together<T>(ranks: &Communicator<'_>, result: Result<T>) -> Result<T> {
-    let own = match result
-        .as_ref()
-        .map_err(|error| (error, error.downcast_ref()))
-    {
+    let own = match result.as_ref().map_err(|error| (error, error.downcast_ref())) {
         Err((_, Some(Error::Mpi { .. }))) => return result,
         Ok(_) | Err((_, Some(Error::Elsewhere(_) | Error::Cuda(CudaError::OnRank { .. })))) => None,
         Err((error, Some(Error::Calls { .. }))) => Some(error.to_string()),
@@ -101,9 +94,7 @@ fn together<T>(ranks: &Communicator<'_>, result: Result<T>) -> Result<T> {
 
 /// Separates a refusal, after which the ranks are still in step, from a failure that ends the job.
 fn or_refusal<T>(result: Result<T>) -> Result<Result<T, String>> {
-    result
-        .map(Ok)
-        .or_else(|error| Ok(Err(error.downcast::<Refusal>()?.0)))
+    result.map(Ok).or_else(|error| Ok(Err(error.downcast::<Refusal>()?.0)))
 }
 
 fn main() -> ExitCode {
@@ -162,9 +153,7 @@ fn take_part(handoff: Handoff<'_>) -> Result<()> {
 fn run(session: &Session, handoff: Handoff<'_>) -> Result<Option<Outcome>> {
     let world = session.world()?;
     let unseen = "run halocast in a directory that all nodes share";
-    let task = handoff
-        .read_task()
-        .map_err(|error| anyhow::anyhow!("{error}; {unseen}"))?;
+    let task = handoff.read_task().map_err(|error| anyhow::anyhow!("{error}; {unseen}"))?;
     let layout = Layout::new(task.nodes, task.ranks_per_node, task.slots.clone())?;
     let first = world.rank().0 == 0;
     if world.size() != layout.ranks() {

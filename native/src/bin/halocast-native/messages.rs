@@ -70,10 +70,7 @@ fn measure(context: &Context<'_>, choices: Choices) -> Result<Report> {
             false => receives.push((Rank(message.from), Bytes(message.bytes))),
         }
     }
-    let method = Method {
-        choices,
-        ..Method::pairwise(context.layout)
-    };
+    let method = Method { choices, ..Method::pairwise(context.layout) };
     let set_up = || Traffic::new(ranks, &sends, method);
     let (mut traffic, setup_seconds) = timing::set_up(context, set_up)?;
     let mut memory = traffic.buffer_space();
@@ -87,21 +84,15 @@ fn measure(context: &Context<'_>, choices: Choices) -> Result<Report> {
     Contents::Checked.write(&mut traffic, rank)?;
     traffic.exchange()?;
     let arrived: Vec<_> = traffic.read()?.collect();
-    let sizes = arrived
-        .iter()
-        .map(|&(from, message)| (from, Bytes(message.len() as u64)));
+    let sizes = arrived.iter().map(|&(from, message)| (from, Bytes(message.len() as u64)));
     let wrong_content = |&(from, message): &(Rank, &[u8])| {
         let mut words = message.chunks(8).zip(Contents::Checked.of(from, rank));
         let offset = 8 * words.position(|(bytes, word)| *bytes != word[..bytes.len()])?;
-        Some(format!(
-            "the message from rank {from} to rank {rank} is wrong near byte {offset}"
-        ))
+        Some(format!("the message from rank {from} to rank {rank} is wrong near byte {offset}"))
     };
     let fault = match sizes.eq(receives) {
         true => arrived.iter().find_map(wrong_content),
-        false => Some(format!(
-            "rank {rank} received messages of the wrong senders or sizes"
-        )),
+        false => Some(format!("rank {rank} received messages of the wrong senders or sizes")),
     };
     context.conclude(report, fault)
 }

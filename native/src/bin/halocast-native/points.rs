@@ -40,12 +40,7 @@ impl Points {
             Part::Box(mesh) => (mesh.ids(ranks.rank()), copies_in_box(&mesh, ranks.rank())),
             Part::Mesh(numbering, copies) => (numbering.ids(order)?, copies),
         };
-        Ok(Self {
-            ids,
-            copies,
-            dimension,
-            order,
-        })
+        Ok(Self { ids, copies, dimension, order })
     }
 
     /// Visits the id and the copies of each entry.
@@ -73,11 +68,7 @@ fn read_part(context: &Context<'_>, options: &GatherScatterOptions) -> Result<(P
         Shape::Mesh { dimension, counts } => {
             let part = context.handoff.read_part::<Entity>(rank)?.into_iter();
             let (entities, copies) = part.map(|entity| (entity.number, entity.copies)).unzip();
-            let numbering = Numbering {
-                dimension,
-                counts,
-                entities,
-            };
+            let numbering = Numbering { dimension, counts, entities };
             let entries = numbering.elements() as u64 * u64::from(options.order + 1).pow(dimension);
             (Part::Mesh(numbering, copies), dimension, entries)
         }

@@ -42,9 +42,8 @@ impl Inputs {
     #[inline]
     pub fn sum(self, key: u64, count: u32, digits: u32) -> (f64, f64) {
         let terms = (0..count).map(|copy| i128::from(self.of(key, copy)));
-        let (sum, magnitude) = terms.fold((0, 0), |(sum, magnitude), term| {
-            (sum + term, magnitude + term.abs())
-        });
+        let (sum, magnitude) =
+            terms.fold((0, 0), |(sum, magnitude), term| (sum + term, magnitude + term.abs()));
         let exact_up_to = 1u64 << digits;
         // Each input and each addition is out by at most half a unit in the last place.
         let tolerance = match magnitude <= exact_up_to.into() {
@@ -61,9 +60,7 @@ pub fn copies_in_box(mesh: &BoxMesh, rank: Rank) -> Vec<Copies> {
     let [along_x, along_y, along_z] = [0, 1, 2].map(|index| {
         let axis = mesh.axes()[index];
         let elements = axis.elements_at(coordinates[index]);
-        elements
-            .map(|element| copies_along(axis, element))
-            .collect::<Vec<_>>()
+        elements.map(|element| copies_along(axis, element)).collect::<Vec<_>>()
     });
     let across = |one: Copies, other: Copies| Copies {
         own: one.own * other.count + other.own,
@@ -73,10 +70,7 @@ pub fn copies_in_box(mesh: &BoxMesh, rank: Rank) -> Vec<Copies> {
     for zs in &along_z {
         for ys in &along_y {
             for xs in &along_x {
-                for row in zs
-                    .iter()
-                    .flat_map(|&z| ys.iter().map(move |&y| across(z, y)))
-                {
+                for row in zs.iter().flat_map(|&z| ys.iter().map(move |&y| across(z, y))) {
                     copies.extend(xs.iter().map(|&x| across(row, x)));
                 }
             }
@@ -89,18 +83,10 @@ pub fn copies_in_box(mesh: &BoxMesh, rank: Rank) -> Vec<Copies> {
 fn copies_along(axis: Axis, element: u64) -> Vec<Copies> {
     let alone = Copies { own: 0, count: 1 };
     let end = |own, meets_another| {
-        if meets_another || axis.periodic {
-            Copies { own, count: 2 }
-        } else {
-            alone
-        }
+        if meets_another || axis.periodic { Copies { own, count: 2 } } else { alone }
     };
     match axis.order {
         0 => vec![alone],
-        _ => vec![
-            end(1, element > 0),
-            alone,
-            end(0, element + 1 < axis.elements),
-        ],
+        _ => vec![end(1, element > 0), alone, end(0, element + 1 < axis.elements)],
     }
 }

@@ -55,9 +55,7 @@ fn time_each(context: &Context<'_>, operation: &mut impl Timed, count: u32) -> R
         own.push(start.elapsed().as_secs_f64());
     }
     let mut slowest = own.clone();
-    context
-        .ranks
-        .reduce_into(Reduction::Maximum, &own, &mut slowest)?;
+    context.ranks.reduce_into(Reduction::Maximum, &own, &mut slowest)?;
     slowest.sort_by(f64::total_cmp);
     Ok(slowest)
 }
@@ -79,13 +77,10 @@ pub fn measure(
     let iterations = context.task.iterations.unwrap_or(affordable).max(1);
     let times = time_each(context, operation, iterations)?;
 
-    let sent = operation
-        .transfers()
-        .iter()
-        .filter_map(|transfer| match *transfer {
-            Transfer::Send(_, bytes) | Transfer::Allreduce(bytes) => Some(bytes),
-            Transfer::Receive(..) => None,
-        });
+    let sent = operation.transfers().iter().filter_map(|transfer| match *transfer {
+        Transfer::Send(_, bytes) | Transfer::Allreduce(bytes) => Some(bytes),
+        Transfer::Receive(..) => None,
+    });
     let sent = Volume::of(&sent.collect::<Vec<_>>());
     let [messages, bytes] = ranks.reduce(Reduction::Sum, [sent.messages, sent.bytes.0])?;
     let last = times.len() - 1;

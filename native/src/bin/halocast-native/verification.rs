@@ -53,10 +53,7 @@ impl Check {
     ) -> Result<Self> {
         let (count, operation) = (fields.count, fields.operation);
         points.for_each(|entry, id, copies| {
-            for (field, value) in fields.values[entry * count..][..count]
-                .iter_mut()
-                .enumerate()
-            {
+            for (field, value) in fields.values[entry * count..][..count].iter_mut().enumerate() {
                 *value = match operation {
                     Operation::Scatter => T::nearest(0),
                     _ => T::nearest(inputs.of(key(id, field), copies.own)),
@@ -76,15 +73,8 @@ impl Check {
         }
         fields.run_and_read()?;
 
-        let mut check = Self {
-            inputs,
-            fault: None,
-            checksum: 0,
-        };
-        let mut owned = owned_entries
-            .iter()
-            .zip(fields.owned.chunks(count))
-            .peekable();
+        let mut check = Self { inputs, fault: None, checksum: 0 };
+        let mut owned = owned_entries.iter().zip(fields.owned.chunks(count)).peekable();
         points.for_each(|entry, id, copies| {
             let values = &fields.values[entry * count..][..count];
             let own = owned.next_if(|(first, _)| **first as usize == entry);
@@ -135,14 +125,10 @@ pub fn verify<T: Real>(
     report: &mut Report,
 ) -> Result<Option<String>> {
     let exact = Check::run(fields, points, Inputs::Exact)?;
-    let Check {
-        fault, checksum, ..
-    } = Check::run(fields, points, Inputs::Rounding)?;
+    let Check { fault, checksum, .. } = Check::run(fields, points, Inputs::Rounding)?;
     // In halves, because MPI does not say that a sum wraps round, and some libraries' saturate.
-    let [low, high] = ranks.reduce(
-        Reduction::Sum,
-        [checksum & u64::from(u32::MAX), checksum >> 32],
-    )?;
+    let [low, high] =
+        ranks.reduce(Reduction::Sum, [checksum & u64::from(u32::MAX), checksum >> 32])?;
     let balanced = low.wrapping_add(high << 32) == 0;
     let imbalance = match fields.operation {
         Operation::GatherScatter => {

@@ -35,12 +35,9 @@ impl Transport for Alltoallv<'_> {
         // parts of the work array, for which the caller vouches.
         unsafe {
             match sides.wide {
-                false => all_to_all!(MPI_Ialltoallv(
-                    sides,
-                    |side| (side.offsets, byte),
-                    ranks,
-                    request
-                )),
+                false => {
+                    all_to_all!(MPI_Ialltoallv(sides, |side| (side.offsets, byte), ranks, request))
+                }
                 true => all_to_all!(MPI_Ialltoallw(
                     sides,
                     |side| (side.offsets, side.datatypes.as_ptr()),

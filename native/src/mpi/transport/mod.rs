@@ -80,11 +80,7 @@ impl Wiring<'_> {
     fn agree<T>(&self, result: Result<T, Error>) -> Result<T, Error> {
         match self.communicator.first_failure(result.as_ref().err())? {
             None => result,
-            Some((rank, cause)) => Err(Error::Calls {
-                calls: self.calls,
-                rank,
-                cause,
-            }),
+            Some((rank, cause)) => Err(Error::Calls { calls: self.calls, rank, cause }),
         }
     }
 }
@@ -116,11 +112,7 @@ pub(super) fn on_array<'a>(
     array: &WorkArray<'a>,
 ) -> Result<Box<dyn Transport + 'a>, Error> {
     // One rank alone needs no window, which some libraries cannot make for it.
-    let calls = if wiring.hops.is_empty() {
-        Calls::SendRecv
-    } else {
-        wiring.calls
-    };
+    let calls = if wiring.hops.is_empty() { Calls::SendRecv } else { wiring.calls };
     Ok(match calls {
         Calls::SendRecv => {
             Box::new(wiring.agree(SendRecv::new(wiring.communicator, &wiring.hops, array))?)
@@ -128,11 +120,7 @@ pub(super) fn on_array<'a>(
         Calls::Persistent => Box::new(wiring.agree(Persistent::new(wiring, array))?),
         Calls::Neighbor => Box::new(Neighbor::new(wiring, array)?),
         Calls::Alltoallv => Box::new(Alltoallv::new(wiring, array)?),
-        Calls::Rma => Box::new(Rma::new(
-            wiring,
-            Rc::new(Window::over(wiring, array)?),
-            array,
-        )?),
+        Calls::Rma => Box::new(Rma::new(wiring, Rc::new(Window::over(wiring, array)?), array)?),
         Calls::SharedMemory => return Err(PlanError::SharedMemoryNeedsHost.into()),
         Calls::Nccl => return Err(PlanError::NcclNeedsDevice(Buffers::Host).into()),
     })

@@ -84,11 +84,7 @@ fn graph<'a>(wiring: &Wiring<'a>, hop: &HopMessages) -> Result<Communicator<'a>,
 
 impl Transport for Neighbor<'_> {
     unsafe fn start(&mut self, hop: usize) -> Result<(), Error> {
-        let Hop {
-            graph,
-            sides,
-            zeros,
-        } = &self.hops[hop];
+        let Hop { graph, sides, zeros } = &self.hops[hop];
         let (request, byte) = (&mut self.request[0], datatype_of::<u8>());
         // SAFETY: the arrays have an entry for each peer, stay unchanged until the wait, and describe
         // parts of the work array, for which the caller vouches.

@@ -20,16 +20,11 @@ pub(super) struct Persistent {
 impl Persistent {
     pub(super) fn new(wiring: &Wiring<'_>, array: &WorkArray<'_>) -> Result<Self, Error> {
         let (communicator, ranks) = (wiring.communicator, wiring.communicator.handle);
-        let mut persistent = Self {
-            hops: Vec::new(),
-            posts: Vec::new(),
-        };
+        let mut persistent = Self { hops: Vec::new(), posts: Vec::new() };
         for (hop, messages) in wiring.hops.iter().enumerate() {
             let receives = Post::each(communicator, &messages.receives, array)?;
             let sends = Post::each(communicator, &messages.sends, array)?;
-            persistent
-                .hops
-                .push(null_requests(receives.len() + sends.len()));
+            persistent.hops.push(null_requests(receives.len() + sends.len()));
             let (incoming, outgoing) = persistent.hops[hop].split_at_mut(receives.len());
             // SAFETY: these calls only note the extents, which lie in the work array.
             unsafe {

@@ -34,12 +34,7 @@ impl Group {
             let (mut all, mut some) = (ffi::RSMPI_GROUP_NULL, ffi::RSMPI_GROUP_NULL);
             call!(MPI_Comm_group(communicator.handle, &mut all))?;
             let all = Self(all);
-            call!(MPI_Group_incl(
-                all.0,
-                ranks.len() as c_int,
-                ranks.as_ptr(),
-                &mut some
-            ))?;
+            call!(MPI_Group_incl(all.0, ranks.len() as c_int, ranks.as_ptr(), &mut some))?;
             Ok(Some(Self(some)))
         }
     }
@@ -75,9 +70,8 @@ impl<'a> Rma<'a> {
     ) -> Result<Self, Error> {
         let (communicator, first) = (wiring.communicator, window.displacement(array.start));
         let hop = |HopMessages { receives, sends }: &HopMessages| {
-            let places = receives
-                .iter()
-                .map(|(from, place)| (*from, vec![first + place.start as u64]));
+            let places =
+                receives.iter().map(|(from, place)| (*from, vec![first + place.start as u64]));
             let targets = communicator.exchange_sparse(places.collect())?;
             let targets = targets.iter().map(|(_, target)| target[0] as ffi::MPI_Aint);
             wiring.agree(Post::each(communicator, sends, array).and_then(|puts| {
@@ -91,18 +85,11 @@ impl<'a> Rma<'a> {
         let hops = wiring.hops.iter().map(hop).collect::<Result<_, _>>()?;
         let mut empty = wiring.hops.clone();
         for HopMessages { receives, sends } in &mut empty {
-            receives
-                .iter_mut()
-                .chain(sends)
-                .for_each(|(_, place)| *place = 0..0);
+            receives.iter_mut().chain(sends).for_each(|(_, place)| *place = 0..0);
         }
         let announcements = wiring.agree(SendRecv::new(communicator, &empty, array))?;
         let announcements = (empty.len() > 1).then_some(announcements);
-        Ok(Self {
-            announcements,
-            window,
-            hops,
-        })
+        Ok(Self { announcements, window, hops })
     }
 }
 
@@ -123,19 +110,9 @@ impl Transport for Rma<'_> {
             if let Some(receivers) = &hop.receivers {
                 call!(MPI_Win_start(receivers.0, NO_ASSERTION, window))?;
             }
-            for (
-                Post {
-                    start,
-                    extent,
-                    peer,
-                },
-                target,
-            ) in &hop.puts
-            {
+            for (Post { start, extent, peer }, target) in &hop.puts {
                 let (count, kind) = (extent.count, extent.datatype);
-                call!(MPI_Put(
-                    *start, count, kind, *peer, *target, count, kind, window
-                ))?;
+                call!(MPI_Put(*start, count, kind, *peer, *target, count, kind, window))?;
             }
         }
         Ok(())

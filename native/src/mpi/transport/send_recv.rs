@@ -41,21 +41,9 @@ impl Post {
 /// Calls an MPI function that takes a buffer, a peer, a tag and a communicator, and gives a request.
 macro_rules! post {
     ($function:ident($post:expr, $communicator:expr, $request:expr)) => {{
-        let Post {
-            start,
-            extent,
-            peer,
-        } = $post;
+        let Post { start, extent, peer } = $post;
         let (count, datatype) = (extent.count, extent.datatype);
-        call!($function(
-            *start,
-            count,
-            datatype,
-            *peer,
-            TAG,
-            $communicator,
-            $request
-        ))
+        call!($function(*start, count, datatype, *peer, TAG, $communicator, $request))
     }};
 }
 

@@ -57,8 +57,7 @@ impl Link {
     }
 
     fn slot(&self, operation: u64) -> *mut u8 {
-        self.mailbox
-            .wrapping_add(LINE + (operation % 2) as usize * slot_bytes(self.bytes))
+        self.mailbox.wrapping_add(LINE + (operation % 2) as usize * slot_bytes(self.bytes))
     }
 
     fn taken(&self) -> &AtomicU64 {
@@ -89,16 +88,12 @@ impl<'a> SharedMemory<'a> {
     /// The array keeps the window. Fails on all ranks or on none.
     pub(super) fn new(wiring: &Wiring<'a>) -> Result<(Self, WorkArray<'a>), Error> {
         let communicator = wiring.communicator;
-        let node = communicator
-            .on_this_host()?
-            .split(wiring.node.0, communicator.rank())?;
+        let node = communicator.on_this_host()?.split(wiring.node.0, communicator.rank())?;
         let members = members(communicator, &node)?;
         let on_node = |peer: Rank| members.binary_search(&peer.0.into()).ok();
         let select = |near: bool| -> Vec<HopMessages> {
             let keep = |messages: &[(Rank, Range<usize>)]| {
-                let kept = messages
-                    .iter()
-                    .filter(|(peer, _)| on_node(*peer).is_some() == near);
+                let kept = messages.iter().filter(|(peer, _)| on_node(*peer).is_some() == near);
                 kept.cloned().collect()
             };
             let hop = |hop: &HopMessages| HopMessages {
@@ -120,12 +115,7 @@ impl<'a> SharedMemory<'a> {
             for (to, place) in &hop.sends {
                 let (mailbox, own) = (next_mailbox, array.start.wrapping_add(place.start));
                 next_mailbox = mailbox.wrapping_add(mailbox_bytes(place.len()));
-                sends.push(Link {
-                    mailbox,
-                    source: own,
-                    own,
-                    bytes: place.len(),
-                });
+                sends.push(Link { mailbox, source: own, own, bytes: place.len() });
                 let [mailbox, source] = [mailbox, own].map(|at| window.displacement(at));
                 addresses.push((*to, vec![node.rank().0.into(), mailbox, source]));
             }
@@ -141,22 +131,11 @@ impl<'a> SharedMemory<'a> {
                 })
             };
             let receives = wiring.agree(hop.receives.iter().zip(addresses).map(link).collect())?;
-            hops.push(Hop {
-                receives,
-                sends,
-                operation: 0,
-            });
+            hops.push(Hop { receives, sends, operation: 0 });
         }
         wiring.agree(synchronize(&window))?;
         let between_nodes = wiring.agree(SendRecv::new(communicator, &far, &array))?;
-        Ok((
-            Self {
-                communicator,
-                hops,
-                between_nodes,
-            },
-            array,
-        ))
+        Ok((Self { communicator, hops, between_nodes }, array))
     }
 
     /// Returns once `counter` has reached `value`.
@@ -171,13 +150,7 @@ impl<'a> SharedMemory<'a> {
                 // SAFETY: the handle is live.
                 unsafe {
                     let (any, ranks) = (ffi::RSMPI_ANY_SOURCE, self.communicator.handle);
-                    call!(MPI_Iprobe(
-                        any,
-                        IDLE_TAG,
-                        ranks,
-                        &mut 0,
-                        ffi::RSMPI_STATUS_IGNORE
-                    ))?;
+                    call!(MPI_Iprobe(any, IDLE_TAG, ranks, &mut 0, ffi::RSMPI_STATUS_IGNORE))?;
                 }
                 if polls >= POLLS_BEFORE_YIELDING {
                     std::thread::yield_now();
@@ -201,10 +174,7 @@ fn members(communicator: &Communicator<'_>, node: &Communicator<'_>) -> Result<V
 fn synchronize(window: &Window) -> Result<(), Error> {
     // SAFETY: the handle is live, and has no other epoch.
     unsafe {
-        call!(MPI_Win_lock_all(
-            ffi::MPI_MODE_NOCHECK as c_int,
-            window.handle
-        ))?;
+        call!(MPI_Win_lock_all(ffi::MPI_MODE_NOCHECK as c_int, window.handle))?;
         call!(MPI_Win_sync(window.handle))?;
         call!(MPI_Win_unlock_all(window.handle))
     }
@@ -222,18 +192,13 @@ impl Transport for SharedMemory<'_> {
                 // SAFETY: the slot has room, and the last `wait` saw that its old message was taken.
                 unsafe { slot.copy_from_nonoverlapping(send.own, send.bytes) };
             }
-            send.ready(hop.operation)
-                .store(hop.operation, Ordering::Release);
+            send.ready(hop.operation).store(hop.operation, Ordering::Release);
         }
         Ok(())
     }
 
     fn wait(&mut self, number: usize) -> Result<(), Error> {
-        let Hop {
-            ref receives,
-            ref sends,
-            operation,
-        } = self.hops[number];
+        let Hop { ref receives, ref sends, operation } = self.hops[number];
         for receive in receives {
             self.wait_for(receive.ready(operation), operation)?;
             let source = match receive.is_short() {

@@ -95,13 +95,7 @@ impl Sides {
                 true => counts.as_mut_ptr().cast(),
                 false => array.start.wrapping_add(span.start).cast(),
             };
-            Ok(Side {
-                start,
-                counts,
-                offsets,
-                datatypes,
-                _extents: extents,
-            })
+            Ok(Side { start, counts, offsets, datatypes, _extents: extents })
         };
         Ok(Self {
             sends: wiring.agree(side(&hop.sends))?,
@@ -115,17 +109,9 @@ impl Sides {
 /// counts, and the offsets and datatypes that the function takes.
 macro_rules! all_to_all {
     ($function:ident($sides:expr, |$side:ident| ($offsets:expr, $types:expr), $ranks:expr, $request:expr)) => {{
-        let [
-            (from, sent, from_offsets, from_types),
-            (to, received, to_offsets, to_types),
-        ] = [&$sides.sends, &$sides.receives].map(|$side| {
-            (
-                $side.start,
-                $side.counts.as_ptr(),
-                $offsets.as_ptr(),
-                $types,
-            )
-        });
+        let [(from, sent, from_offsets, from_types), (to, received, to_offsets, to_types)] =
+            [&$sides.sends, &$sides.receives]
+                .map(|$side| ($side.start, $side.counts.as_ptr(), $offsets.as_ptr(), $types));
         call!($function(
             from,
             sent,

@@ -27,14 +27,7 @@ impl Window {
         unsafe {
             let (start, info, mut handle) =
                 (array.start, ffi::RSMPI_INFO_NULL, ffi::RSMPI_WIN_NULL);
-            let made = call!(MPI_Win_create(
-                start.cast(),
-                bytes,
-                1,
-                info,
-                ranks,
-                &mut handle
-            ));
+            let made = call!(MPI_Win_create(start.cast(), bytes, 1, info, ranks, &mut handle));
             Self::adopt(wiring, made, handle, start)
         }
     }
@@ -57,24 +50,16 @@ impl Window {
             let place: *mut c_void = (&raw mut start).cast();
             let all = wiring.communicator.handle;
             let made = match sharing.map(|node| node.handle) {
-                Some(node) => call!(MPI_Win_allocate_shared(
-                    size,
-                    1,
-                    info,
-                    node,
-                    place,
-                    &mut handle
-                )),
+                Some(node) => {
+                    call!(MPI_Win_allocate_shared(size, 1, info, node, place, &mut handle))
+                }
                 None => call!(MPI_Win_allocate(size, 1, info, all, place, &mut handle)),
             };
             let window = Rc::new(Self::adopt(wiring, made, handle, start)?);
             // The first to touch a page decides which socket's memory holds it.
             start.write_bytes(0, bytes);
             let first = start.add(start.align_offset(PAGE) + header);
-            Ok((
-                window.clone(),
-                WorkArray::new(first, wiring.bytes, Memory::Host, window),
-            ))
+            Ok((window.clone(), WorkArray::new(first, wiring.bytes, Memory::Host, window)))
         }
     }
 
@@ -91,10 +76,7 @@ impl Window {
         // SAFETY: the caller vouches for the handle. A window's errors are fatal by default.
         let returns =
             |()| unsafe { call!(MPI_Win_set_errhandler(handle, ffi::RSMPI_ERRORS_RETURN)) };
-        wiring.agree(
-            made.and_then(returns)
-                .map_err(|error| Error::Window(error.into())),
-        )?;
+        wiring.agree(made.and_then(returns).map_err(|error| Error::Window(error.into())))?;
         Ok(Self { handle, start })
     }
 
@@ -108,15 +90,7 @@ impl Window {
         let mut start = std::ptr::null_mut::<u8>();
         let place = (&raw mut start).cast();
         // SAFETY: the handle is live, and `place` has room for an address.
-        unsafe {
-            call!(MPI_Win_shared_query(
-                self.handle,
-                rank.0 as _,
-                &mut 0,
-                &mut 0,
-                place
-            ))?
-        };
+        unsafe { call!(MPI_Win_shared_query(self.handle, rank.0 as _, &mut 0, &mut 0, place))? };
         Ok(start)
     }
 }
@@ -137,10 +111,8 @@ fn check_room(wiring: &Wiring<'_>, bytes: usize) -> Result<(), Error> {
     let space = rustix::fs::statvfs("/dev/shm").ok();
     // A file system without a limit reports no blocks at all.
     let space = space.filter(|space| host.size() > 1 && space.f_blocks > 0);
-    wiring.agree(
-        match space.map(|space| Bytes(space.f_bavail * space.f_frsize)) {
-            Some(free) if free < needed => Err(Error::SharedMemoryFull { needed, free }),
-            _ => WorkArray::on_heap(bytes).map(drop),
-        },
-    )
+    wiring.agree(match space.map(|space| Bytes(space.f_bavail * space.f_frsize)) {
+        Some(free) if free < needed => Err(Error::SharedMemoryFull { needed, free }),
+        _ => WorkArray::on_heap(bytes).map(drop),
+    })
 }

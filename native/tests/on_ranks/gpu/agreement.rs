@@ -16,12 +16,8 @@ use crate::shuffled_layout;
 
 const MOVEMENTS: [Movement; 3] = [Movement::GatherScatter, Movement::Gather, Movement::Scatter];
 const MODES: [Mode; 3] = [Mode::Plain, Mode::Transposed, Mode::Symmetric];
-const REDUCTIONS: [Reduction; 4] = [
-    Reduction::Sum,
-    Reduction::Product,
-    Reduction::Minimum,
-    Reduction::Maximum,
-];
+const REDUCTIONS: [Reduction; 4] =
+    [Reduction::Sum, Reduction::Product, Reduction::Minimum, Reduction::Maximum];
 
 /// A solver's own kernel. Unlike an upload it waits for nothing, so a stream that runs ahead shows.
 const COPY: &str = r#"
@@ -99,11 +95,8 @@ impl<'a> Pair<'a> {
             let words = from.len() * size_of::<T>() / 4;
             let argument = [from.address(), to.address(), words as u64];
             // SAFETY: the two arrays are equally long.
-            unsafe {
-                self.module
-                    .launch(kernel, words.div_ceil(BLOCK_THREADS), &argument)
-            }
-            .unwrap();
+            unsafe { self.module.launch(kernel, words.div_ceil(BLOCK_THREADS), &argument) }
+                .unwrap();
         }
     }
 
@@ -111,11 +104,7 @@ impl<'a> Pair<'a> {
         let case = Case {
             movement,
             mode,
-            reduction: if movement == Movement::Scatter {
-                Reduction::Sum
-            } else {
-                reduction
-            },
+            reduction: if movement == Movement::Scatter { Reduction::Sum } else { reduction },
             layout: [(1, 1), (1, 3), (3, 1)][self.turns.random_range(0..3)],
             in_halves: self.turns.random(),
         };
@@ -149,15 +138,10 @@ impl<'a> Pair<'a> {
         assert_eq!(self.device.transfers(), self.host.transfers());
         for (found, expected) in results.concat().iter().zip(&expected.concat()) {
             // A GPU's arithmetic gives a NaN of its own.
-            let both_nan = [found, expected]
-                .iter()
-                .all(|one| one.partial_cmp(one).is_none());
+            let both_nan = [found, expected].iter().all(|one| one.partial_cmp(one).is_none());
             let same = bytemuck::bytes_of(found) == bytemuck::bytes_of(expected);
             let choices = self.device.choices();
-            assert!(
-                same || both_nan,
-                "{found:?} for {expected:?} in {case:?} with {choices:?}"
-            );
+            assert!(same || both_nan, "{found:?} for {expected:?} in {case:?} with {choices:?}");
         }
     }
 
@@ -178,14 +162,10 @@ impl<'a> Pair<'a> {
             }
         }
         let [late, mut input, mut output] = [from, &early, to].map(|arrays| self.upload(arrays));
-        self.device
-            .prepare::<T>(movement, mode, from.len() * width)
-            .unwrap();
+        self.device.prepare::<T>(movement, mode, from.len() * width).unwrap();
         self.device.set_waiting(self.turns.random());
         if case.in_halves {
-            self.device
-                .start(movement, arrange(input.iter(), width), operation)
-                .unwrap();
+            self.device.start(movement, arrange(input.iter(), width), operation).unwrap();
         }
         self.queue_copies(&late, &input);
         let device = &mut self.device;
@@ -197,10 +177,7 @@ impl<'a> Pair<'a> {
             }
             output = input;
         } else {
-            let (from, to) = (
-                arrange(input.iter(), width),
-                arrange(output.iter_mut(), width),
-            );
+            let (from, to) = (arrange(input.iter(), width), arrange(output.iter_mut(), width));
             match (case.in_halves, movement) {
                 (true, _) => device.finish_into(from, to).unwrap(),
                 (false, Movement::Gather) => device.gather(from, to, operation).unwrap(),
@@ -214,12 +191,7 @@ impl<'a> Pair<'a> {
         results
     }
 
-    fn set_method(
-        &mut self,
-        Choices {
-            algorithm, calls, ..
-        }: Choices,
-    ) {
+    fn set_method(&mut self, Choices { algorithm, calls, .. }: Choices) {
         self.host.set_method(algorithm, Calls::SendRecv).unwrap();
         self.device.set_method(algorithm, calls).unwrap();
     }
@@ -256,10 +228,7 @@ pub fn with_the_host(world: &Communicator<'_>, gpu: &Gpu, methods: &[Choices]) {
             unique,
             ..Options::default()
         };
-        let on_host = Options {
-            choice: Choice::default(),
-            ..options.clone()
-        };
+        let on_host = Options { choice: Choice::default(), ..options.clone() };
         Pair {
             host: GatherScatter::new(world, ids, on_host).unwrap(),
             device: DeviceGatherScatter::new(world, gpu, ids, first.buffers, options).unwrap(),
@@ -288,10 +257,7 @@ pub fn with_the_host(world: &Communicator<'_>, gpu: &Gpu, methods: &[Choices]) {
         }
     }
     odd.set_method(*first);
-    for (movement, mode) in MOVEMENTS
-        .into_iter()
-        .flat_map(|one| MODES.map(|mode| (one, mode)))
-    {
+    for (movement, mode) in MOVEMENTS.into_iter().flat_map(|one| MODES.map(|mode| (one, mode))) {
         for reduction in REDUCTIONS {
             odd.compare::<f64>(movement, mode, reduction);
             odd.compare::<f32>(movement, mode, reduction);
@@ -303,9 +269,7 @@ pub fn with_the_host(world: &Communicator<'_>, gpu: &Gpu, methods: &[Choices]) {
     // Copies that lie too far apart for 16-bit offsets.
     let mut random = ChaCha8Rng::seed_from_u64(1);
     let own = i64::from(rank.0) << 32;
-    let far: Vec<_> = (0..200_000)
-        .map(|_| own + random.random_range(1..60_000))
-        .collect();
+    let far: Vec<_> = (0..200_000).map(|_| own + random.random_range(1..60_000)).collect();
     let mut far = pair(&far, false);
     for movement in MOVEMENTS {
         far.compare::<f32>(movement, Mode::Plain, Reduction::Sum);

@@ -18,11 +18,7 @@ const STAND_IN: &str = "CPU stand-in, not a GPU";
 /// The legal methods with these buffers.
 fn methods(buffers: Buffers) -> Vec<Choices> {
     let with_calls = |algorithm| {
-        Calls::value_variants().iter().map(move |&calls| Choices {
-            algorithm,
-            calls,
-            buffers,
-        })
+        Calls::value_variants().iter().map(move |&calls| Choices { algorithm, calls, buffers })
     };
     let all = ALGORITHMS.into_iter().flat_map(with_calls);
     all.filter(|choices| choices.check().is_ok()).collect()

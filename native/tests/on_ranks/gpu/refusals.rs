@@ -17,11 +17,7 @@ fn assert_names<T, E: ToString + Debug>(result: Result<T, E>, cause: &str) {
 }
 
 fn with(calls: Calls, buffers: Buffers) -> Choices {
-    Choices {
-        calls,
-        buffers,
-        ..Choices::default()
-    }
+    Choices { calls, buffers, ..Choices::default() }
 }
 
 fn set_capacity(bytes: usize) {
@@ -48,17 +44,13 @@ fn a_missing_driver_is_named() {
     if cuda::count_gpus() != Err(cuda::CudaError::NoDriver) {
         return eprintln!("skipped: this machine has a driver");
     }
-    on_ranks(2, |world| {
-        assert_names(Gpu::nearest(world), "no NVIDIA driver")
-    });
+    on_ranks(2, |world| assert_names(Gpu::nearest(world), "no NVIDIA driver"));
 }
 
 #[test]
 fn the_stand_in_does_not_start_by_accident() {
     let only_on_the_path = || stand_in::settings(false).split_off(1);
-    on_ranks_with(2, only_on_the_path, |world| {
-        assert_names(Gpu::nearest(world), "shows no GPU")
-    });
+    on_ranks_with(2, only_on_the_path, |world| assert_names(Gpu::nearest(world), "shows no GPU"));
 }
 
 #[test]
@@ -67,14 +59,8 @@ fn libraries_that_are_too_old_are_named() {
     let settings = || [stand_in::settings(false), old.into()].concat();
     on_ranks_with(2, settings, |world| {
         let gpu = Gpu::nearest(world).unwrap();
-        assert_names(
-            set_up(world, &gpu, with(Calls::SendRecv, Buffers::Staged)),
-            "no NVRTC",
-        );
-        assert_names(
-            set_up(world, &gpu, with(Calls::Nccl, Buffers::Device)),
-            "no NCCL",
-        );
+        assert_names(set_up(world, &gpu, with(Calls::SendRecv, Buffers::Staged)), "no NVRTC");
+        assert_names(set_up(world, &gpu, with(Calls::Nccl, Buffers::Device)), "no NCCL");
     });
 }
 
@@ -88,10 +74,7 @@ fn what_a_machine_lacks_is_named_on_every_rank() {
         let adopt = || unsafe { Gpu::on_stream(world, std::ptr::null_mut()) };
         assert_names(adopt(), "no CUDA context");
         let gpu = Gpu::nearest(world).unwrap();
-        assert_eq!(
-            gpu.pci_address().unwrap(),
-            format!("FFFF:0{}:00.0", rank % 2)
-        );
+        assert_eq!(gpu.pci_address().unwrap(), format!("FFFF:0{}:00.0", rank % 2));
         let staged = with(Calls::SendRecv, Buffers::Staged);
         assert_names(set_up(world, &gpu, Choices::default()), "not host buffers");
         assert_names(
@@ -103,12 +86,8 @@ fn what_a_machine_lacks_is_named_on_every_rank() {
 
         // A trial passes over what is lacking, and NCCL needs nothing of MPI.
         let (ids, allow_differing_copies) = ([1, 2].map(|id| id + i64::from(rank)), true);
-        let options = Options {
-            choice: Choice::Trial {
-                allow_differing_copies,
-            },
-            ..Options::default()
-        };
+        let options =
+            Options { choice: Choice::Trial { allow_differing_copies }, ..Options::default() };
         let mut tried =
             DeviceGatherScatter::new(world, &gpu, &ids, Buffers::Device, options).unwrap();
         assert_eq!(tried.choices().calls, Calls::Nccl);
@@ -133,16 +112,9 @@ fn what_a_machine_lacks_is_named_on_every_rank() {
         assert_sums(world, &gpu, &mut handle);
 
         let callers = adopt().unwrap();
-        assert_sums(
-            world,
-            &callers,
-            &mut set_up(world, &callers, staged).unwrap(),
-        );
+        assert_sums(world, &callers, &mut set_up(world, &callers, staged).unwrap());
         let mut foreign = DeviceArray::<i32>::zeroed(&callers, 2).unwrap();
-        assert_names(
-            handle.apply(&mut foreign, Reduction::Sum),
-            "another GPU or stream",
-        );
+        assert_names(handle.apply(&mut foreign, Reduction::Sum), "another GPU or stream");
         for choices in [staged, with(Calls::Nccl, Buffers::Device)] {
             mistakes(world, &gpu, &mut set_up(world, &gpu, choices).unwrap());
         }
@@ -165,16 +137,11 @@ fn mistakes(world: &Communicator<'_>, gpu: &Gpu, handle: &mut DeviceGatherScatte
     assert_names(wrong.upload(&[]), "on the host has 0");
 
     let mut many: Vec<_> = (0..=cuda::MAX_ARRAYS).map(|_| ones(2)).collect();
-    assert_names(
-        handle.apply(Arrays::separate(&mut many), sum),
-        "65 separate arrays",
-    );
+    assert_names(handle.apply(Arrays::separate(&mut many), sum), "65 separate arrays");
     assert_eq!(handle.finish(&mut many[0]), Err(Error::NotStarted));
     handle.start(Movement::Gather, &many[0], sum).unwrap();
     assert_eq!(handle.finish(&mut many[0]), Err(Error::OtherOperation));
     assert_sums(world, gpu, handle);
     // Dropping the handle ends this one.
-    handle
-        .start(Movement::GatherScatter, &many[0], sum)
-        .unwrap();
+    handle.start(Movement::GatherScatter, &many[0], sum).unwrap();
 }

@@ -40,11 +40,7 @@ pub fn are_those_of_the_plan(world: &Communicator<'_>, gpu: &Gpu, methods: &[Cho
     let mesh = BoxMesh::per_rank(&[2; 3], world.size(), [false; 3], 2).unwrap();
     let (ids, grid) = (mesh.ids(rank), Some(mesh.grid()));
     let workload = Workload::on_box(mesh, Bytes(8)).unwrap();
-    let options = Options {
-        layout: Some(layout.clone()),
-        grid,
-        ..Options::default()
-    };
+    let options = Options { layout: Some(layout.clone()), grid, ..Options::default() };
     let mut handle =
         DeviceGatherScatter::new(world, gpu, &ids, methods[0].buffers, options).unwrap();
     let mut values = DeviceArray::<f64>::zeroed(gpu, ids.len()).unwrap();
@@ -60,11 +56,7 @@ pub fn are_those_of_the_plan(world: &Communicator<'_>, gpu: &Gpu, methods: &[Cho
         let uses_nccl = choices.calls == Calls::Nccl && world.size() > 1;
         assert_eq!(calls.contains('N'), uses_nccl, "{choices:?}");
         let layout = &layout;
-        let method = Method {
-            choices,
-            layout,
-            grid,
-        };
+        let method = Method { choices, layout, grid };
         assert_eq!(handle.transfers(), simulated(&workload, method, rank));
     }
 }

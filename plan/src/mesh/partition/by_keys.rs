@@ -6,9 +6,7 @@ use crate::units::Rank;
 pub(super) fn owners(keys: &[u32], fluid_elements: usize, ranks: u32) -> Vec<Rank> {
     let (fluid, solid) = keys.split_at(fluid_elements);
     if ranks.is_power_of_two() {
-        let owners: Vec<_> = subtrees(fluid, ranks)
-            .chain(subtrees(solid, ranks))
-            .collect();
+        let owners: Vec<_> = subtrees(fluid, ranks).chain(subtrees(solid, ranks)).collect();
         // Keys that are not the leaves of a full tree would leave Nek5000 without a partition.
         if owners.iter().all(|owner| owner.0 < ranks) && !sizes(&owners, ranks).contains(&0) {
             return owners;
@@ -24,13 +22,9 @@ pub(super) fn owners(keys: &[u32], fluid_elements: usize, ranks: u32) -> Vec<Ran
 }
 
 fn subtrees(keys: &[u32], ranks: u32) -> impl Iterator<Item = Rank> {
-    let leaves = keys
-        .iter()
-        .max()
-        .map_or(0, |&largest| u64::from(largest) + 1);
+    let leaves = keys.iter().max().map_or(0, |&largest| u64::from(largest) + 1);
     let leaves_per_rank = (leaves / u64::from(ranks)).max(1);
-    keys.iter()
-        .map(move |&key| Rank((u64::from(key) / leaves_per_rank) as u32))
+    keys.iter().map(move |&key| Rank((u64::from(key) / leaves_per_rank) as u32))
 }
 
 /// Gives each rank a run of the elements in order of key.

@@ -83,9 +83,7 @@ impl Turn {
 
 impl Cell {
     pub fn linked(&self) -> impl Iterator<Item = u32> {
-        self.neighbours
-            .into_iter()
-            .filter(|&neighbour| neighbour != NO_CELL)
+        self.neighbours.into_iter().filter(|&neighbour| neighbour != NO_CELL)
     }
 }
 
@@ -117,10 +115,7 @@ pub(super) fn link(mesh: &Mesh) -> Result<(Vec<Cell>, Vec<u32>), MeshError> {
         neighbours: std::array::from_fn(|face| neighbours[element * 6 + face].load(Relaxed)),
         turns: std::array::from_fn(|face| Turn(turns[element * 6 + face].load(Relaxed))),
     };
-    Ok((
-        (0..mesh.elements()).into_par_iter().map(cell).collect(),
-        reordered.elements,
-    ))
+    Ok(((0..mesh.elements()).into_par_iter().map(cell).collect(), reordered.elements))
 }
 
 /// The direction from one holder of a face to the other, and the turn on the way.
@@ -129,10 +124,7 @@ fn crossing(mesh: &Mesh, from: Holder, to: Holder) -> (usize, Turn) {
         mesh.corners_of(holder.element)[usize::from(holder.corner ^ 1 << axis)]
     };
     let side = |holder: Holder, axis: u8| holder.corner >> axis & 1;
-    let (normal, to_normal) = (
-        from.axes.trailing_ones() as u8,
-        to.axes.trailing_ones() as u8,
-    );
+    let (normal, to_normal) = (from.axes.trailing_ones() as u8, to.axes.trailing_ones() as u8);
     let (to_first, to_last) = (to.axes.trailing_zeros() as u8, to.axes.ilog2() as u8);
     let mut directions = [0, 2, 4];
     for axis in 0..mesh.dimension() as u8 {
@@ -146,10 +138,7 @@ fn crossing(mesh: &Mesh, from: Holder, to: Holder) -> (usize, Turn) {
         let reversed = side(from, axis) ^ side(to, to_axis) ^ u8::from(axis == normal);
         directions[usize::from(axis)] = 2 * to_axis + reversed;
     }
-    (
-        usize::from(2 * normal + side(from, normal)),
-        Turn::new(directions),
-    )
+    (usize::from(2 * normal + side(from, normal)), Turn::new(directions))
 }
 
 /// Makes two pieces of the cells on side 0 and side 1, each in the order of `order`.

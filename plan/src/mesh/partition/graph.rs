@@ -54,10 +54,7 @@ impl Graph {
         let mut parents = vec![UNMATCHED; self.len()];
         let mut members = Vec::with_capacity(self.len());
         let mut weights = Vec::with_capacity(self.len() * 3 / 5);
-        let (first, salt) = (
-            random.random_range(0..self.len()),
-            random.random::<u32>() | 1,
-        );
+        let (first, salt) = (random.random_range(0..self.len()), random.random::<u32>() | 1);
         for vertex in (first..self.len()).chain(0..first) {
             if parents[vertex] != UNMATCHED {
                 continue;
@@ -100,10 +97,7 @@ impl Graph {
             let start = starts[parent as usize];
             let needed = end as usize + own.len();
             if edges.len() < needed {
-                edges.resize(
-                    edges.capacity().min(needed + EDGES_CLEARED_AT_ONCE),
-                    Edge::default(),
-                );
+                edges.resize(edges.capacity().min(needed + EDGES_CLEARED_AT_ONCE), Edge::default());
             }
             for edge in own {
                 let to = parents[edge.to as usize];
@@ -113,18 +107,11 @@ impl Graph {
                 end += u32::from(slot == end);
                 slots[to as usize] = slot;
                 let merged = &mut edges[slot as usize];
-                *merged = Edge {
-                    to,
-                    weight: merged.weight + edge.weight,
-                };
+                *merged = Edge { to, weight: merged.weight + edge.weight };
             }
             starts[parent as usize + 1] = end;
         }
         edges.truncate(end as usize);
-        Self {
-            starts,
-            edges,
-            weights,
-        }
+        Self { starts, edges, weights }
     }
 }

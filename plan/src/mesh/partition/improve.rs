@@ -23,17 +23,11 @@ impl Window {
 
     /// The window of side 1.
     pub fn mirrored(self, total: u32) -> Self {
-        Self {
-            least: total - self.most,
-            most: total - self.least,
-        }
+        Self { least: total - self.most, most: total - self.least }
     }
 
     pub fn widened(self, by: u32) -> Self {
-        Self {
-            least: self.least.saturating_sub(by),
-            most: self.most + by,
-        }
+        Self { least: self.least.saturating_sub(by), most: self.most + by }
     }
 }
 
@@ -140,17 +134,12 @@ impl Improver {
     }
 
     fn score(&self, window: Window) -> Score {
-        Score {
-            excess: window.excess(self.count),
-            cut: self.cut,
-        }
+        Score { excess: window.excess(self.count), cut: self.cut }
     }
 
     /// Moves each vertex at most once, uphill too, and returns to the best state seen.
     fn pass(&mut self, graph: &Graph, sides: &mut [u8], window: Window) {
-        self.queues
-            .iter_mut()
-            .for_each(|queue| queue.reset(self.largest_gain));
+        self.queues.iter_mut().for_each(|queue| queue.reset(self.largest_gain));
         let mut boundary = 0;
         for (vertex, state) in self.vertices.iter().enumerate() {
             if state.gain > state.least_gain {
@@ -166,14 +155,13 @@ impl Improver {
             let chosen = if window.excess(self.count) > 0 {
                 let heavy = usize::from(self.count < window.least);
                 // A side made of whole components has no boundary to take from.
-                self.queues[heavy]
-                    .best(&self.vertices)
-                    .map(|(_, vertex)| vertex as usize)
-                    .or_else(|| {
+                self.queues[heavy].best(&self.vertices).map(|(_, vertex)| vertex as usize).or_else(
+                    || {
                         unvisited[heavy].find(|&vertex| {
                             usize::from(sides[vertex]) == heavy && !self.vertices[vertex].locked
                         })
-                    })
+                    },
+                )
             } else {
                 let [one, other] = &mut self.queues;
                 one.best(&self.vertices)
@@ -200,19 +188,12 @@ impl Improver {
         let from = sides[vertex];
         sides[vertex] ^= 1;
         let weight = graph.weights[vertex];
-        self.count = if from == 0 {
-            self.count - weight
-        } else {
-            self.count + weight
-        };
+        self.count = if from == 0 { self.count - weight } else { self.count + weight };
         let gain = &mut self.vertices[vertex].gain;
         self.cut = self.cut.wrapping_add_signed(-*gain);
         *gain = -*gain;
         for edge in graph.edges(vertex) {
-            let (side, state) = (
-                sides[edge.to as usize],
-                &mut self.vertices[edge.to as usize],
-            );
+            let (side, state) = (sides[edge.to as usize], &mut self.vertices[edge.to as usize]);
             state.gain += edge.weight as i32 * (2 - 4 * i32::from(side ^ from));
             if QUEUE && !state.locked {
                 self.queues[usize::from(side)].push(edge.to, state.gain);

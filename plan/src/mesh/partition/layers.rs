@@ -20,16 +20,9 @@ pub(in crate::mesh) struct Grid {
 /// The box that `mesh` is, in whatever order and orientation its elements come, if it is one.
 pub(in crate::mesh) fn grid_of(mesh: &Mesh) -> Result<Option<Grid>, MeshError> {
     let (cells, _) = link(mesh)?;
-    let Unfolding {
-        positions,
-        extents,
-        regular,
-        ..
-    } = Unfolding::new(&cells);
+    let Unfolding { positions, extents, regular, .. } = Unfolding::new(&cells);
     if !regular
-        || extents
-            .iter()
-            .fold(1usize, |volume, &extent| volume.saturating_mul(extent))
+        || extents.iter().fold(1usize, |volume, &extent| volume.saturating_mul(extent))
             != cells.len()
     {
         return Ok(None);
@@ -47,10 +40,9 @@ pub(in crate::mesh) fn grid_of(mesh: &Mesh) -> Result<Option<Grid>, MeshError> {
     let is_whole = |axis: usize| {
         periodic[axis] || faces[axis] == 2 * (cells.len() - cells.len() / extents[axis])
     };
-    Ok((0..3).all(is_whole).then_some(Grid {
-        sizes: extents.map(|extent| extent as u32),
-        periodic,
-    }))
+    Ok((0..3)
+        .all(is_whole)
+        .then_some(Grid { sizes: extents.map(|extent| extent as u32), periodic }))
 }
 
 /// A piece laid out on a grid.
@@ -115,21 +107,12 @@ impl Unfolding {
             }
         }
         order.pop();
-        Self {
-            order,
-            positions,
-            extents,
-            regular,
-        }
+        Self { order, positions, extents, regular }
     }
 
     /// Whether the piece is a brick but for a step on each side, so that no cut beats a flat one.
     pub fn is_brick(&self) -> bool {
-        let core: f64 = self
-            .extents
-            .iter()
-            .map(|&extent| (extent as f64 - 2.0).max(1.0))
-            .product();
+        let core: f64 = self.extents.iter().map(|&extent| (extent as f64 - 2.0).max(1.0)).product();
         self.regular && core <= self.order.len() as f64
     }
 
@@ -142,11 +125,7 @@ impl Unfolding {
         let mut candidates = vec![0u8; cells.len()];
         let mirrored = window.mirrored(cells.len() as u32);
         let mut tried = 0;
-        for axes in [
-            [long, middle, short],
-            [middle, long, short],
-            [short, long, middle],
-        ] {
+        for axes in [[long, middle, short], [middle, long, short], [short, long, middle]] {
             if tried == 0 || 2 * self.extents[axes[0]] > self.extents[long] / 2 {
                 self.mark(axes, [window, mirrored], tried, &mut candidates);
                 tried += 2;
@@ -162,12 +141,8 @@ impl Unfolding {
                 }
             }
         }
-        let best = (0..tried)
-            .min_by_key(|&candidate| cuts[candidate])
-            .unwrap_or(0);
-        candidates
-            .iter_mut()
-            .for_each(|bits| *bits = (*bits >> best ^ best as u8) & 1);
+        let best = (0..tried).min_by_key(|&candidate| cuts[candidate]).unwrap_or(0);
+        candidates.iter_mut().for_each(|bits| *bits = (*bits >> best ^ best as u8) & 1);
         (candidates, cuts[best])
     }
 

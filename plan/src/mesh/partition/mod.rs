@@ -33,11 +33,7 @@ pub(super) enum Effort {
 impl Effort {
     /// Thorough for as long as that takes a few seconds.
     pub fn for_elements(elements: u64) -> Self {
-        if elements <= 1 << 19 {
-            Self::Thorough
-        } else {
-            Self::Quick
-        }
+        if elements <= 1 << 19 { Self::Thorough } else { Self::Quick }
     }
 }
 
@@ -106,9 +102,7 @@ pub(super) fn even_sizes<K: Ord>(elements: u64, ranks: u32, key: impl Fn(usize) 
     let mut order: Vec<_> = (0..ranks as usize).collect();
     order.sort_by_key(|&rank| key(rank));
     let mut sizes = vec![elements / u64::from(ranks); ranks as usize];
-    order[..(elements % u64::from(ranks)) as usize]
-        .iter()
-        .for_each(|&rank| sizes[rank] += 1);
+    order[..(elements % u64::from(ranks)) as usize].iter().for_each(|&rank| sizes[rank] += 1);
     sizes
 }
 

@@ -32,13 +32,7 @@ pub(super) fn bisect(
         Effort::Quick => 1 + elements / 4096,
     };
     let random = Xoshiro256PlusPlus::seed_from_u64(seed);
-    Search {
-        window,
-        elements,
-        random,
-        improver,
-    }
-    .bisect(graph, tries.min(4))
+    Search { window, elements, random, improver }.bisect(graph, tries.min(4))
 }
 
 impl Search<'_> {
@@ -47,18 +41,12 @@ impl Search<'_> {
         if graph.len() > (self.elements / 8).clamp(100, 20_000) {
             return self.descend(graph, tries);
         }
-        (1..tries).fold(self.descend(graph, 1), |best, _| {
-            best.min(self.descend(graph, 1))
-        })
+        (1..tries).fold(self.descend(graph, 1), |best, _| best.min(self.descend(graph, 1)))
     }
 
     fn descend(&mut self, graph: &Graph, tries: usize) -> (Score, Vec<u8>) {
         // Clusters can balance only to within their own weight.
-        let slack = if graph.len() == self.elements {
-            0
-        } else {
-            self.elements / graph.len()
-        };
+        let slack = if graph.len() == self.elements { 0 } else { self.elements / graph.len() };
         let window = self.window.widened(slack as u32);
         if graph.len() > COARSEST {
             let (coarse, parents) =
@@ -66,10 +54,8 @@ impl Search<'_> {
             // Scattered elements have nothing to join.
             if coarse.len() * 10 < graph.len() * 9 {
                 let (_, coarse_sides) = self.bisect(&coarse, tries);
-                let mut sides: Vec<_> = parents
-                    .iter()
-                    .map(|&parent| coarse_sides[parent as usize])
-                    .collect();
+                let mut sides: Vec<_> =
+                    parents.iter().map(|&parent| coarse_sides[parent as usize]).collect();
                 return (self.improver.improve(graph, &mut sides, window), sides);
             }
         }

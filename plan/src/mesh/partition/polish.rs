@@ -28,17 +28,11 @@ struct Annealing {
 /// size, or with `trade_sizes` may take that of a neighbour.
 pub(super) fn polish(cells: &[Cell], owners: &mut [u32], ranks: usize, trade_sizes: bool) {
     let mut members = vec![Vec::new(); ranks];
-    owners
-        .iter()
-        .zip(0..)
-        .for_each(|(&owner, cell)| members[owner as usize].push(cell));
+    owners.iter().zip(0..).for_each(|(&owner, cell)| members[owner as usize].push(cell));
     let mut annealing = Annealing {
         neighbours: cells
             .iter()
-            .map(|cell| {
-                cell.neighbours
-                    .map(|neighbour| neighbour.min(cells.len() as u32))
-            })
+            .map(|cell| cell.neighbours.map(|neighbour| neighbour.min(cells.len() as u32)))
             .collect(),
         owners: [owners, &[NO_RANK][..]].concat(),
         members,
@@ -64,20 +58,15 @@ impl Annealing {
     fn rise(&self, cell: u32, from: u32, to: u32) -> i32 {
         let owners =
             self.neighbours[cell as usize].map(|neighbour| self.owners[neighbour as usize]);
-        owners
-            .iter()
-            .map(|&owner| i32::from(owner == from) - i32::from(owner == to))
-            .sum()
+        owners.iter().map(|&owner| i32::from(owner == from) - i32::from(owner == to)).sum()
     }
 
     /// Offers `cell` to the rank behind one of its faces, which gives a cell back if sizes demand
     /// it. Returns the rise in cut faces. `odds` are those of accepting a rise of 1, 2, ...
     fn offer(&mut self, cell: u32, odds: &[u32; 4]) -> i32 {
         let draw = self.random.next_u64();
-        let (face, start) = (
-            (((draw & 0xffff) * 6) >> 16) as usize,
-            (draw >> 16 & 0xffff) as usize,
-        );
+        let (face, start) =
+            ((((draw & 0xffff) * 6) >> 16) as usize, (draw >> 16 & 0xffff) as usize);
         let (from, to) = (
             self.owners[cell as usize],
             self.owners[self.neighbours[cell as usize][face] as usize],
@@ -85,10 +74,7 @@ impl Annealing {
         if to == from || to == NO_RANK {
             return 0;
         }
-        let allowed = odds
-            .iter()
-            .filter(|&&odds| ((draw >> 32) as u32) < odds)
-            .count() as i32;
+        let allowed = odds.iter().filter(|&&odds| ((draw >> 32) as u32) < odds).count() as i32;
         let mut rise = self.rise(cell, from, to);
         // A swap that works has one half this good, and is found from that half.
         if 2 * rise > allowed {

@@ -35,22 +35,19 @@ struct Recursion<'a> {
 /// on the fluid alone.
 pub(super) fn owners(mesh: &Mesh, ranks: u32, effort: Effort) -> Result<Vec<Rank>, MeshError> {
     let (cells, elements) = link(mesh)?;
-    let is_solid: Vec<_> = elements
-        .iter()
-        .map(|&element| u8::from(element as usize >= mesh.fluid_elements))
-        .collect();
+    let is_solid: Vec<_> =
+        elements.iter().map(|&element| u8::from(element as usize >= mesh.fluid_elements)).collect();
     let [fluid, solid] = split(&cells, &Unfolding::new(&cells).order, &is_solid);
     drop((cells, is_solid));
 
     let mut owners = vec![Rank(0); mesh.elements()];
     let assign = |cells: Vec<Cell>, sizes: Option<&[u64]>, owners: &mut [Rank]| {
         let mut assigned = vec![(0, 0); cells.len()];
-        Recursion {
-            effort,
-            sizes,
-            may_polish: effort == Effort::Thorough,
-        }
-        .divide(cells, 0..ranks, &mut assigned);
+        Recursion { effort, sizes, may_polish: effort == Effort::Thorough }.divide(
+            cells,
+            0..ranks,
+            &mut assigned,
+        );
         for (label, rank) in assigned {
             owners[elements[label as usize] as usize] = Rank(rank);
         }
@@ -90,16 +87,9 @@ impl Recursion<'_> {
     }
 
     fn divide_and_polish(self, cells: Vec<Cell>, ranks: Range<u32>, assigned: &mut [(u32, u32)]) {
-        let relabelled = cells
-            .iter()
-            .zip(0..)
-            .map(|(&cell, label)| Cell { label, ..cell })
-            .collect();
-        Self {
-            may_polish: false,
-            ..self
-        }
-        .divide(relabelled, ranks.clone(), assigned);
+        let relabelled =
+            cells.iter().zip(0..).map(|(&cell, label)| Cell { label, ..cell }).collect();
+        Self { may_polish: false, ..self }.divide(relabelled, ranks.clone(), assigned);
         let mut owners = vec![0; cells.len()];
         assigned
             .iter()
@@ -113,26 +103,15 @@ impl Recursion<'_> {
     /// How many of `elements` the `low` ranks may take, out of `ranks` in all.
     fn window(self, elements: u32, low: Range<u32>, ranks: u32) -> Window {
         if let Some(sizes) = self.sizes {
-            let exact = sizes[low.start as usize..low.end as usize]
-                .iter()
-                .sum::<u64>() as u32;
-            return Window {
-                least: exact,
-                most: exact,
-            };
+            let exact = sizes[low.start as usize..low.end as usize].iter().sum::<u64>() as u32;
+            return Window { least: exact, most: exact };
         }
         let low = low.len() as u32;
         let (each, extras) = (elements / ranks, elements % ranks);
         let fair = (u64::from(elements) * u64::from(low) / u64::from(ranks)) as u32;
-        let near = Window {
-            least: fair,
-            most: fair + 1,
-        }
-        .widened(elements / SLACK_DIVISOR);
+        let near = Window { least: fair, most: fair + 1 }.widened(elements / SLACK_DIVISOR);
         Window {
-            least: near
-                .least
-                .max(low * each + extras.saturating_sub(ranks - low)),
+            least: near.least.max(low * each + extras.saturating_sub(ranks - low)),
             most: near.most.min(low * each + extras.min(low)),
         }
     }

@@ -29,16 +29,12 @@ pub(super) fn contacts(groups: &EntityGroups) -> usize {
 /// out of every group that has both.
 pub(super) fn separate(groups: &EntityGroups, share: f64) -> EntityGroups {
     // Groups are in order of their ranks, so these pairs are too, and those of one rank lie together.
-    let pairs = groups
-        .groups
-        .iter()
-        .filter(|group| group.holders == 2)
-        .map(|group| groups.ranks_of(group));
+    let pairs =
+        groups.groups.iter().filter(|group| group.holders == 2).map(|group| groups.ranks_of(group));
     let pairs: Vec<_> = pairs.map(|ranks| (ranks[0], ranks[1])).collect();
     let last_rank = groups.ranks.iter().max().map_or(0, |rank| rank.0);
-    let starts: Vec<_> = (0..=last_rank + 1)
-        .map(|rank| pairs.partition_point(|pair| pair.0.0 < rank))
-        .collect();
+    let starts: Vec<_> =
+        (0..=last_rank + 1).map(|rank| pairs.partition_point(|pair| pair.0.0 < rank)).collect();
     let threshold = (share * u64::MAX as f64) as u64;
     let is_separated = |low: Rank, high: Rank| {
         let mixed = (u64::from(low.0) << 32 | u64::from(high.0)).wrapping_mul(GOLDEN);
@@ -52,15 +48,11 @@ pub(super) fn separate(groups: &EntityGroups, share: f64) -> EntityGroups {
             let (mut part, mut kept) = (EntityGroups::default(), Vec::new());
             for (index, group) in chunk.iter().enumerate() {
                 // Starting from a different holder each time favours neither low nor high ranks.
-                let (before, after) = groups
-                    .ranks_of(group)
-                    .split_at(index % group.holders as usize);
+                let (before, after) =
+                    groups.ranks_of(group).split_at(index % group.holders as usize);
                 kept.clear();
                 for &rank in after.iter().chain(before) {
-                    if !kept
-                        .iter()
-                        .any(|&other| is_separated(rank.min(other), rank.max(other)))
-                    {
+                    if !kept.iter().any(|&other| is_separated(rank.min(other), rank.max(other))) {
                         kept.push(rank);
                     }
                 }
@@ -72,8 +64,5 @@ pub(super) fn separate(groups: &EntityGroups, share: f64) -> EntityGroups {
             part
         })
         .collect();
-    EntityGroups {
-        mesh_entities: groups.mesh_entities,
-        ..EntityGroups::merge(&parts)
-    }
+    EntityGroups { mesh_entities: groups.mesh_entities, ..EntityGroups::merge(&parts) }
 }

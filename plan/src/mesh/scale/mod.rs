@@ -60,49 +60,28 @@ impl MeshSharing {
             return Self::new(mesh, &partition(mesh, ranks)?, order);
         }
         if elements < own {
-            return Err(MeshError::ScaledDown {
-                wanted: elements,
-                elements: own,
-            });
+            return Err(MeshError::ScaledDown { wanted: elements, elements: own });
         }
         if elements > MAX_SCALED_ELEMENTS {
-            return Err(MeshError::TooManyElements {
-                elements,
-                limit: MAX_SCALED_ELEMENTS,
-            });
+            return Err(MeshError::TooManyElements { elements, limit: MAX_SCALED_ELEMENTS });
         }
         if ranks > MAX_SCALED_RANKS {
-            return Err(MeshError::TooManyRanksToScale {
-                ranks,
-                limit: MAX_SCALED_RANKS,
-            });
+            return Err(MeshError::TooManyRanksToScale { ranks, limit: MAX_SCALED_RANKS });
         }
         let model = model(mesh, ranks, elements)?;
         let growth = elements as f64 / model.elements() as f64;
         let effort = Effort::for_elements(elements);
         let is_rough = (model.elements() as f64) < SMOOTH_RANK_ELEMENTS * f64::from(ranks);
         let is_sampled = is_rough && growth > LEAST_SAMPLED_GROWTH && ranks > 1;
-        let partition = partition_with(
-            &model,
-            ranks,
-            if is_sampled { Effort::Quick } else { effort },
-        )?;
+        let partition =
+            partition_with(&model, ranks, if is_sampled { Effort::Quick } else { effort })?;
         let mut groups = EntityGroups::new(&model, &partition)?;
         let model_sizes = partition.sizes();
         let everywhere = f64::from(order) * linear_factor(mesh, growth);
-        let mut intervals = Intervals {
-            everywhere,
-            between_ranks: everywhere,
-        };
+        let mut intervals = Intervals { everywhere, between_ranks: everywhere };
         if is_sampled {
-            let correction = Model {
-                mesh: &model,
-                partition: &partition,
-                growth,
-                order,
-                effort,
-            }
-            .correction()?;
+            let correction = Model { mesh: &model, partition: &partition, growth, order, effort }
+                .correction()?;
             drop((model, partition));
             let words = points_inside(&groups.sent_entities(), everywhere) * correction.words;
             if correction.separated > 0.0 {
@@ -111,9 +90,7 @@ impl MeshSharing {
             intervals.between_ranks = intervals_for(groups.sent_entities(), words);
         }
         let sizes = even_sizes(elements, ranks, |rank| Reverse(model_sizes[rank]));
-        Ok(Self::from_groups(
-            groups, &sizes, dimension, order, intervals,
-        ))
+        Ok(Self::from_groups(groups, &sizes, dimension, order, intervals))
     }
 }
 
@@ -123,11 +100,7 @@ fn model(mesh: &Mesh, ranks: u32, elements: u64) -> Result<Mesh, MeshError> {
     let least = elements.min(u64::from(ranks * LEAST_RANK_ELEMENTS)) as u32;
     let model =
         Shape::of(mesh)?.model(elements as f64, least, MODEL_ELEMENTS.clamp(always, enough))?;
-    let overshoot = if (elements as f64) < always {
-        1.0
-    } else {
-        MOST_OVERSHOOT
-    };
+    let overshoot = if (elements as f64) < always { 1.0 } else { MOST_OVERSHOOT };
     if model.elements() as f64 <= elements as f64 * overshoot {
         return Ok(model);
     }

@@ -54,14 +54,11 @@ impl Model<'_> {
         let ranks = self.partition.ranks();
         let split_once = (self.mesh.elements() * self.mesh.corners) as f64 / f64::from(ranks);
         let per_rank = split_once.max(SMOOTH_RANK_ELEMENTS);
-        let mut subtrees = SAMPLE_POSITIONS
-            .map(|at| subtree(ranks, at, SAMPLE_ELEMENTS / per_rank))
-            .to_vec();
+        let mut subtrees =
+            SAMPLE_POSITIONS.map(|at| subtree(ranks, at, SAMPLE_ELEMENTS / per_rank)).to_vec();
         subtrees.dedup();
-        let samples: Vec<_> = subtrees
-            .into_par_iter()
-            .map(|ranks| self.sample(ranks, per_rank))
-            .collect();
+        let samples: Vec<_> =
+            subtrees.into_par_iter().map(|ranks| self.sample(ranks, per_rank)).collect();
         let samples = samples.into_iter().collect::<Result<Vec<_>, _>>()?;
 
         let total = |value: &dyn Fn(&Sample) -> f64| samples.iter().map(value).sum::<f64>();
@@ -72,9 +69,8 @@ impl Model<'_> {
         };
         let shares =
             (0..=SEPARATION_STEPS).map(|step| f64::from(step) / f64::from(SEPARATION_STEPS));
-        let closest = shares
-            .map(|share| (miss(share), share))
-            .min_by(|one, other| one.0.total_cmp(&other.0));
+        let closest =
+            shares.map(|share| (miss(share), share)).min_by(|one, other| one.0.total_cmp(&other.0));
         Ok(Correction {
             words: if rough_words > 0.0 {
                 total(&|sample| sample.words) / rough_words
@@ -97,14 +93,9 @@ impl Model<'_> {
         let (owners, count) = (self.partition.owners(), ranks.len() as u32);
         let elements =
             (0..owners.len() as u32).filter(|&element| ranks.contains(&owners[element as usize].0));
-        let Reordered {
-            mesh: coarse,
-            elements,
-            ..
-        } = Reordered::new(self.mesh, elements.collect());
-        let owners = elements
-            .iter()
-            .map(|&element| Rank(owners[element as usize].0 - ranks.start));
+        let Reordered { mesh: coarse, elements, .. } =
+            Reordered::new(self.mesh, elements.collect());
+        let owners = elements.iter().map(|&element| Rank(owners[element as usize].0 - ranks.start));
         let groups = EntityGroups::new(&coarse, &Partition::from_owners(owners.collect(), count)?)?;
 
         // Extrapolating from a slight refinement would magnify chance.
@@ -136,11 +127,7 @@ fn subtree(ranks: u32, position: f64, most: f64) -> Range<u32> {
     let (rank, mut subtree) = ((position * f64::from(ranks)) as u32, 0..ranks);
     while subtree.len() as f64 > most {
         let middle = subtree.start.midpoint(subtree.end);
-        subtree = if rank < middle {
-            subtree.start..middle
-        } else {
-            middle..subtree.end
-        };
+        subtree = if rank < middle { subtree.start..middle } else { middle..subtree.end };
     }
     subtree
 }

@@ -8,11 +8,7 @@ const SIDE_STEPS: f64 = 8.0;
 
 /// The factor along each axis that gives `mesh` `growth` times its elements.
 pub(super) fn linear_factor(mesh: &Mesh, growth: f64) -> f64 {
-    if mesh.dimension() == 3 {
-        growth.cbrt()
-    } else {
-        growth.sqrt()
-    }
+    if mesh.dimension() == 3 { growth.cbrt() } else { growth.sqrt() }
 }
 
 /// A mesh, with what is known of how to resize it.
@@ -24,11 +20,7 @@ pub(super) struct Shape<'a> {
 
 impl<'a> Shape<'a> {
     pub fn of(mesh: &'a Mesh) -> Result<Self, MeshError> {
-        let grid = if mesh.fluid_elements == mesh.elements() {
-            grid_of(mesh)?
-        } else {
-            None
-        };
+        let grid = if mesh.fluid_elements == mesh.elements() { grid_of(mesh)? } else { None };
         Ok(Self { mesh, grid })
     }
 
@@ -43,24 +35,14 @@ impl<'a> Shape<'a> {
             let fitting = (factor_for(wanted.min(most)) + 1e-9).floor();
             return refine(
                 self.mesh,
-                fitting
-                    .max((factor_for(f64::from(least)) - 1e-9).ceil())
-                    .max(1.0) as u32,
+                fitting.max((factor_for(f64::from(least)) - 1e-9).ceil()).max(1.0) as u32,
             );
         };
         // Halving keeps the cuts that fall between whole layers of the wanted box where they are.
-        let halvings = (factor_for(wanted) / factor_for(most))
-            .log2()
-            .ceil()
-            .max(0.0);
+        let halvings = (factor_for(wanted) / factor_for(most)).log2().ceil().max(0.0);
         let mut factor = factor_for(wanted) / halvings.exp2();
         // Where no halved box is whole, a side that halves well makes the smoothest ranks.
-        let shortest = f64::from(
-            grid.sizes[..dimension]
-                .iter()
-                .copied()
-                .fold(u32::MAX, u32::min),
-        );
+        let shortest = f64::from(grid.sizes[..dimension].iter().copied().fold(u32::MAX, u32::min));
         let side = shortest * factor;
         if halvings > 0.0 && (side - side.round()).abs() > 1e-6 && side > SIDE_STEPS {
             let step = (side / SIDE_STEPS).log2().floor().exp2();
@@ -85,11 +67,7 @@ fn box_mesh(Grid { sizes, periodic }: Grid, corners: usize) -> Mesh {
     let elements: u32 = sizes.iter().product();
     let mut vertices = Vec::with_capacity(elements as usize * corners);
     for element in 0..elements {
-        let at = [
-            element % sizes[0],
-            element / sizes[0] % sizes[1],
-            element / sizes[0] / sizes[1],
-        ];
+        let at = [element % sizes[0], element / sizes[0] % sizes[1], element / sizes[0] / sizes[1]];
         let ends = [0, 1, 2].map(|axis| [at[axis], (at[axis] + 1) % lines[axis]]);
         vertices.extend((0..corners).map(|corner| {
             ends[0][corner & 1]

@@ -30,14 +30,12 @@ impl Scrambled {
     fn with_holes(sizes: &[u32], periodic: usize, is_hole: impl Fn(&[u32]) -> bool) -> Self {
         let mut random = Xoshiro256PlusPlus::seed_from_u64(1);
         let corners = 1 << sizes.len();
-        let lines: Vec<_> = (0..sizes.len())
-            .map(|axis| sizes[axis] + u32::from(axis >= periodic))
-            .collect();
+        let lines: Vec<_> =
+            (0..sizes.len()).map(|axis| sizes[axis] + u32::from(axis >= periodic)).collect();
         let mut numbers: Vec<u32> = (0..lines.iter().product()).collect();
         numbers.shuffle(&mut random);
-        let mut origins: Vec<_> = (0..sizes.iter().product())
-            .map(|index| digits(index, sizes))
-            .collect();
+        let mut origins: Vec<_> =
+            (0..sizes.iter().product()).map(|index| digits(index, sizes)).collect();
         origins.retain(|origin| !is_hole(origin));
         origins.shuffle(&mut random);
         let mut coordinates: Vec<Vec<u32>> = Vec::new();
@@ -54,11 +52,7 @@ impl Scrambled {
             }));
         }
         let number = |at: &Vec<u32>| {
-            numbers[at
-                .iter()
-                .zip(&lines)
-                .rev()
-                .fold(0, |index, (x, n)| index * n + x % n) as usize]
+            numbers[at.iter().zip(&lines).rev().fold(0, |index, (x, n)| index * n + x % n) as usize]
         };
         let mesh = Mesh {
             corners,
@@ -67,11 +61,7 @@ impl Scrambled {
             fluid_elements: origins.len(),
             partition_keys: None,
         };
-        Self {
-            mesh,
-            lines,
-            coordinates,
-        }
+        Self { mesh, lines, coordinates }
     }
 
     /// Where each point lies, in the order of a field.

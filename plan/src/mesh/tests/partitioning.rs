@@ -19,11 +19,7 @@ fn spread(owners: &[Rank], ranks: u32) -> usize {
 
 #[test]
 fn fluid_solid_and_total_are_each_balanced_at_every_rank_count() {
-    for mut mesh in [
-        ragged(&[12, 4, 3]),
-        ragged(&[15, 9]),
-        Scrambled::new(&[5, 4, 3], 2).mesh,
-    ] {
+    for mut mesh in [ragged(&[12, 4, 3]), ragged(&[15, 9]), Scrambled::new(&[5, 4, 3], 2).mesh] {
         let elements = mesh.elements();
         for fluid in [elements, elements / 3, 1, 0] {
             mesh.fluid_elements = fluid;
@@ -31,10 +27,7 @@ fn fluid_solid_and_total_are_each_balanced_at_every_rank_count() {
                 let partition = partition(&mesh, ranks).unwrap();
                 let owners = partition.owners();
                 for part in [owners, &owners[..fluid], &owners[fluid..]] {
-                    assert!(
-                        spread(part, ranks) <= 1,
-                        "{ranks} ranks, {fluid} of {elements} fluid"
-                    );
+                    assert!(spread(part, ranks) <= 1, "{ranks} ranks, {fluid} of {elements} fluid");
                 }
             }
         }
@@ -47,17 +40,10 @@ fn a_scrambled_box_is_cut_into_cubes_numbered_by_octant() {
         let scrambled = Scrambled::new(&[12, 12, 12], periodic);
         let cubes = partition(&scrambled.mesh, 64).unwrap();
         let shared = |partition: &Partition| {
-            MeshSharing::new(&scrambled.mesh, partition, 1)
-                .unwrap()
-                .totals()
-                .shared_points
+            MeshSharing::new(&scrambled.mesh, partition, 1).unwrap().totals().shared_points
         };
         assert_eq!(shared(&cubes), vertices.pow(3) - unshared.pow(3));
-        let nodes = cubes
-            .owners()
-            .iter()
-            .map(|owner| Rank(owner.0 / 8))
-            .collect();
+        let nodes = cubes.owners().iter().map(|owner| Rank(owner.0 / 8)).collect();
         let inside_octants = if periodic == 0 { 12u64 } else { 10 };
         assert_eq!(
             shared(&Partition::from_owners(nodes, 8).unwrap()),
@@ -74,10 +60,7 @@ fn the_cut_finds_a_crooked_neck() {
     };
     let mesh = Scrambled::with_holes(&[41, 30], 0, |at| !is_room(at)).mesh;
     assert_eq!(
-        MeshSharing::new(&mesh, &partition(&mesh, 2).unwrap(), 1)
-            .unwrap()
-            .totals()
-            .shared_points,
+        MeshSharing::new(&mesh, &partition(&mesh, 2).unwrap(), 1).unwrap().totals().shared_points,
         2
     );
 }
@@ -86,10 +69,7 @@ fn the_cut_finds_a_crooked_neck() {
 fn the_number_of_threads_changes_nothing() {
     let mesh = ragged(&[40, 24, 20]);
     let on = |threads| {
-        let pool = rayon::ThreadPoolBuilder::new()
-            .num_threads(threads)
-            .build()
-            .unwrap();
+        let pool = rayon::ThreadPoolBuilder::new().num_threads(threads).build().unwrap();
         pool.install(|| {
             let partition = partition(&mesh, 100).unwrap();
             (MeshSharing::new(&mesh, &partition, 3).unwrap(), partition)
@@ -106,25 +86,14 @@ fn keys_are_dealt_as_nek5000_deals_them() {
             partition_keys: Some(keys.to_vec()),
             ..Scrambled::new(&[4, 2], 0).mesh
         };
-        partition(&mesh, ranks)
-            .unwrap()
-            .owners()
-            .iter()
-            .map(|owner| owner.0)
-            .collect::<Vec<_>>()
+        partition(&mesh, ranks).unwrap().owners().iter().map(|owner| owner.0).collect::<Vec<_>>()
     };
     let keys = [7, 0, 3, 4, 1, 6, 2, 5];
     assert_eq!(owners(keys, 8, 4), [3, 0, 1, 2, 0, 3, 1, 2]);
     assert_eq!(owners(keys, 8, 3), [2, 0, 1, 1, 0, 2, 1, 2]);
     // Fluid and solid each have their own tree.
-    assert_eq!(
-        owners([0, 1, 2, 3, 0, 0, 1, 1], 4, 2),
-        [0, 0, 1, 1, 0, 0, 1, 1]
-    );
-    assert_eq!(
-        owners([0, 1, 2, 3, 0, 1, 2, 3], 4, 3),
-        [0, 1, 2, 2, 0, 0, 1, 2]
-    );
+    assert_eq!(owners([0, 1, 2, 3, 0, 0, 1, 1], 4, 2), [0, 0, 1, 1, 0, 0, 1, 1]);
+    assert_eq!(owners([0, 1, 2, 3, 0, 1, 2, 3], 4, 3), [0, 1, 2, 2, 0, 0, 1, 2]);
     // A heap moves its first element last when all keys are equal.
     assert_eq!(owners([0; 8], 8, 8), [7, 0, 1, 2, 3, 4, 5, 6]);
 }

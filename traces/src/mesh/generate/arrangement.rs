@@ -36,10 +36,7 @@ impl<'a> Arrangement<'a> {
         if !(description.grading.iter()).all(|ratio| ratio.is_finite() && *ratio > 0.0) {
             return Err(MeshProblem::Generator("a grading must be a positive ratio"));
         }
-        let elements = extent
-            .map(u64::from)
-            .into_iter()
-            .fold(1, u64::saturating_mul);
+        let elements = extent.map(u64::from).into_iter().fold(1, u64::saturating_mul);
         let elements = checked_elements(elements)?;
         let [x, y, _] = extent;
         let cell = |index| [index % x, index / x % y, index / x / y];
@@ -69,9 +66,7 @@ impl<'a> Arrangement<'a> {
     }
 
     pub fn mesh(&self) -> Mesh {
-        let BoxMesh {
-            elements, periodic, ..
-        } = self.description;
+        let BoxMesh { elements, periodic, .. } = self.description;
         let lines: [u32; 3] =
             from_fn(|axis| self.extent[axis] + u32::from(axis < elements.len() && !periodic[axis]));
         let vertex_count = lines.iter().product();
@@ -100,11 +95,7 @@ impl<'a> Arrangement<'a> {
     /// Each element's leaf after `depth` rounds of halving across the longest side.
     pub fn partition_keys(&self, depth: u32) -> Vec<u32> {
         let mut elements: Vec<_> = (self.cells.iter().copied().zip(0..))
-            .map(|(cell, element)| Keyed {
-                cell,
-                element,
-                key: 0,
-            })
+            .map(|(cell, element)| Keyed { cell, element, key: 0 })
             .collect();
         bisect(&mut elements, depth, 0);
         let mut keys = vec![0; elements.len()];
@@ -135,10 +126,7 @@ fn bisect(elements: &mut [Keyed], depth: u32, key: u32) {
     let half = elements.len() / 2;
     elements.select_nth_unstable_by_key(half, |keyed| (keyed.cell[axis], keyed.cell));
     let (first, second) = elements.split_at_mut(half);
-    rayon::join(
-        || bisect(first, depth - 1, 2 * key),
-        || bisect(second, depth - 1, 2 * key + 1),
-    );
+    rayon::join(|| bisect(first, depth - 1, 2 * key), || bisect(second, depth - 1, 2 * key + 1));
 }
 
 /// The 4 rotations of a square or the 24 of a cube, identity first, as permutations of corners.

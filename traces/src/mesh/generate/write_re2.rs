@@ -46,10 +46,7 @@ pub(super) fn write(
     let (elements, dimensions) = (arrangement.cells.len(), dimensions(corners));
     let header = match description.re2_version {
         Re2Version::V004 => format!("#v004{elements:16}{dimensions:3}{elements:16}   1 hdr"),
-        older => format!(
-            "#v00{}{elements:9}{dimensions:3}{elements:9} hdr",
-            older as u8
-        ),
+        older => format!("#v00{}{elements:9}{dimensions:3}{elements:9} hdr", older as u8),
     };
     let order = description.byte_order;
     order.write_header(out, &header, HEADER_BYTES)?;

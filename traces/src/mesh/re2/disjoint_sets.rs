@@ -39,19 +39,11 @@ impl DisjointSets {
 
     /// Each member's set, numbered from 0 in order of first member, and the number of sets.
     pub fn into_numbers(self) -> (Vec<u32>, u32) {
-        let mut numbers: Vec<_> = self
-            .parents
-            .into_iter()
-            .map(AtomicU32::into_inner)
-            .collect();
+        let mut numbers: Vec<_> = self.parents.into_iter().map(AtomicU32::into_inner).collect();
         let mut sets = 0;
         for member in 0..numbers.len() {
             let parent = numbers[member] as usize;
-            numbers[member] = if parent == member {
-                sets
-            } else {
-                numbers[parent]
-            };
+            numbers[member] = if parent == member { sets } else { numbers[parent] };
             sets += u32::from(parent == member);
         }
         (numbers, sets)

@@ -44,9 +44,7 @@ pub(super) fn read(path: &Path) -> Result<Contents, MeshProblem> {
     while sections < header.least_boundary_sections || file.remaining_bytes > 0 {
         sections += 1;
         let name = format!("boundary section {sections}");
-        read_section(&mut file, &header, &name, |record| {
-            record.add_boundary(&mut contents)
-        })?;
+        read_section(&mut file, &header, &name, |record| record.add_boundary(&mut contents))?;
     }
     Ok(contents)
 }
@@ -180,12 +178,7 @@ fn read_section(
     file.read_records(count as usize, record_bytes, section, |first, batch| {
         let mut records = batch.chunks_exact(record_bytes).zip(first + 1..);
         records.try_for_each(|(bytes, number)| {
-            let record = Record {
-                header,
-                bytes,
-                section,
-                number,
-            };
+            let record = Record { header, bytes, section, number };
             record.index(header.whole(bytes, 0), "an element", header.elements)?;
             visit(record)
         })

@@ -54,10 +54,7 @@ impl Tolerance {
             }
             absolute = (here.iter()).fold(absolute, |most, x| most.max(DOUBLE_ROUNDING * x.abs()));
         }
-        Self {
-            absolute: absolute as f32,
-            relative: relative as f32,
-        }
+        Self { absolute: absolute as f32, relative: relative as f32 }
     }
 
     #[inline]
@@ -116,10 +113,8 @@ fn tighten_tolerances(points: &mut [Point]) -> Result<Vec<Point>, MeshProblem> {
     let tightened = points.iter().filter_map(|point| {
         let bits = (least[point.number as usize].each_ref()).map(|bits| bits.load(Relaxed));
         let [absolute, relative] = bits.map(f32::from_bits);
-        (bits[0] != ALONE).then_some(Point {
-            tolerance: Tolerance { absolute, relative },
-            ..*point
-        })
+        (bits[0] != ALONE)
+            .then_some(Point { tolerance: Tolerance { absolute, relative }, ..*point })
     });
     Ok(tightened.collect())
 }
@@ -132,10 +127,7 @@ fn visit_close_pairs(
     visit: &(impl Fn(&Point, &Point) + Sync),
 ) -> Result<(), MeshProblem> {
     let count = points.len();
-    let Some(axis) = (count > LEAF_POINTS)
-        .then(|| widest_axis(points, axes))
-        .flatten()
-    else {
+    let Some(axis) = (count > LEAF_POINTS).then(|| widest_axis(points, axes)).flatten() else {
         return compare_all_pairs(points, visit);
     };
     let along = |a: &Point, b: &Point| a.position[axis].total_cmp(&b.position[axis]);
@@ -179,9 +171,7 @@ fn compare_all_pairs(points: &[Point], visit: &impl Fn(&Point, &Point)) -> Resul
         for b in &points[..index] {
             let covers = |from: &Point, to: &Point| {
                 (0..3).fold(true, |all, axis| {
-                    all & from
-                        .tolerance
-                        .covers(from.position[axis], to.position[axis])
+                    all & from.tolerance.covers(from.position[axis], to.position[axis])
                 })
             };
             if covers(a, b) && covers(b, a) {

@@ -23,11 +23,8 @@ use super::reference_element::{dimensions, face_corners};
 pub(super) fn read(path: &Path) -> Result<Mesh, MeshProblem> {
     let contents = file::read(path)?;
     let (numbers, positions) = merge::merge_close_points(contents.points)?;
-    let mut geometry = Geometry {
-        corners: contents.corners,
-        vertices: contents.corner_points,
-        positions,
-    };
+    let mut geometry =
+        Geometry { corners: contents.corners, vertices: contents.corner_points, positions };
     renumber(&mut geometry.vertices, &numbers);
     drop(numbers);
     if let Some(element) = geometry.first_collapsed_element(|vertex| vertex) {

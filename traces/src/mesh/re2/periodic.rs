@@ -75,9 +75,7 @@ pub(super) fn match_corners(
 }
 
 fn positions(geometry: &Geometry, ring: &[u32]) -> Vec<Vector> {
-    ring.iter()
-        .map(|&vertex| geometry.position(vertex))
-        .collect()
+    ring.iter().map(|&vertex| geometry.position(vertex)).collect()
 }
 
 /// The largest change in the distance between two corners.
@@ -97,9 +95,7 @@ fn allowed_stretch(face: &[Vector]) -> f64 {
 pub(super) fn number_vertices(geometry: &Geometry, joins: &[Join]) -> (Vec<u32>, u32) {
     let sets = DisjointSets::new(geometry.positions.len());
     for [ring, opposite] in joins {
-        ring.iter()
-            .zip(opposite)
-            .for_each(|(&a, &b)| sets.join(a, b));
+        ring.iter().zip(opposite).for_each(|(&a, &b)| sets.join(a, b));
     }
     sets.into_numbers()
 }
@@ -109,15 +105,13 @@ fn outward_ring(geometry: &Geometry, face: Face) -> Vec<u32> {
     let vertices = geometry.element(face.element);
     let at = |corner: usize| geometry.position(vertices[corner]);
     // Corners vote, because one corner of a strongly curved element may be turned inside out.
-    let handedness = face_corners(geometry.corners, face.side)
-        .iter()
-        .map(|&corner| {
-            let [r, s, t] = [1, 2, 4].map(|bit| match bit < vertices.len() {
-                true => difference(at(corner | bit), at(corner & !bit)),
-                false => [0.0, 0.0, 1.0],
-            });
-            dot(cross(r, s), t).signum()
+    let handedness = face_corners(geometry.corners, face.side).iter().map(|&corner| {
+        let [r, s, t] = [1, 2, 4].map(|bit| match bit < vertices.len() {
+            true => difference(at(corner | bit), at(corner & !bit)),
+            false => [0.0, 0.0, 1.0],
         });
+        dot(cross(r, s), t).signum()
+    });
     let mut ring: Vec<u32> = geometry.face_vertices(face).collect();
     if handedness.sum::<f64>() < 0.0 {
         ring.reverse();

@@ -59,9 +59,7 @@ impl PointTable {
             black_box(likely.map(|number| {
                 let point = self.points.get((number as usize).saturating_sub(1));
                 // A point may straddle two cache lines.
-                point.map_or(0, |point| {
-                    point.position[0].to_bits() ^ u64::from(point.number)
-                })
+                point.map_or(0, |point| point.position[0].to_bits() ^ u64::from(point.number))
             }));
             for (corner, hash) in group.iter().zip(hashes) {
                 numbers.push(self.number(corner, hash));
@@ -76,11 +74,7 @@ impl PointTable {
 
     #[inline]
     fn next(&self, index: usize) -> usize {
-        if index + 1 < self.slots.len() {
-            index + 1
-        } else {
-            0
-        }
+        if index + 1 < self.slots.len() { index + 1 } else { 0 }
     }
 
     /// The first slot from `index` on that is free or holds `hash`.

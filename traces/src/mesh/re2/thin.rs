@@ -24,13 +24,7 @@ pub(super) fn check(
     let faces: Vec<Face> = (geometry.elements_touching(&periodic).into_iter())
         .flat_map(|element| (0..2 * geometry.dimensions()).map(move |side| Face { element, side }))
         .collect();
-    let surroundings = Surroundings {
-        geometry,
-        joins,
-        numbers,
-        periodic,
-        faces,
-    };
+    let surroundings = Surroundings { geometry, joins, numbers, periodic, faces };
     surroundings.check::<2>("edges")?;
     if geometry.dimensions() == 3 {
         surroundings.check::<4>("faces")?;
