@@ -44,7 +44,8 @@ fn what_is_left_out_is_assumed() {
     let machine = read("format = 1\nnodes = 8");
     assert_eq!((machine.name.as_str(), machine.nodes, machine.gpu.is_none()), ("site", 8, true));
     for entry in machine.entries().iter().filter(|entry| entry.basis.is_some()) {
-        assert_eq!((entry.basis, entry.spread), (Some(Basis::Assumed), 2.0));
+        let spread = if entry.key == "calls.persistent_ratio" { 1.2 } else { 2.0 };
+        assert_eq!((entry.basis, entry.spread), (Some(Basis::Assumed), spread));
     }
 }
 

@@ -104,9 +104,9 @@ fn periodic_records_count_in_any_section_and_must_agree() {
 #[test]
 fn headers_that_claim_too_much_are_refused() {
     let mut bytes = bytes_of(&example(), "a.re2");
-    bytes[5..14].copy_from_slice(b"200000000");
-    assert_refused("a.re2", &bytes, "200000000 elements");
-    assert_refused("a.con", "#v001 200000000 200000000 8\n", "cannot hold");
+    bytes[5..14].copy_from_slice(b"100000000");
+    assert_refused("a.re2", &bytes, "100000000 elements");
+    assert_refused("a.con", "#v001 100000000 100000000 8\n", "cannot hold");
     assert_refused("a.con", "#v002 9000000000 1 8\n", "limits");
 }
 
