@@ -4,6 +4,8 @@
 //! and otherwise a reduce-scatter by recursive halving followed by an allgather. Ranks beyond a power of
 //! two hand their vector to a neighbour first, and get the result back last.
 
+use crate::phase::{Buffer, Move, Phase, Place, Rhythm, Transfer};
+use crate::table::Volume;
 use crate::units::{Bytes, Rank};
 
 /// The longest vector that goes by recursive doubling: MPICH's `MPIR_CVAR_ALLREDUCE_SHORT_MSG_SIZE`.
@@ -84,6 +86,66 @@ pub fn rounds(ranks: u32, vector: Bytes) -> Vec<Round> {
     }
     rounds.extend((spare > 0).then(|| round(Pairing::Unfold, vector, false)));
     rounds
+}
+
+/// The sizes of those rounds, as a phase.
+#[derive(Debug)]
+pub struct Doubling {
+    ranks: u32,
+    rounds: Vec<Round>,
+}
+
+const START: Place = Place { buffer: Buffer::Output, offset: Bytes(0) };
+
+impl Doubling {
+    /// For `vector` among `ranks` ranks.
+    pub fn new(ranks: u32, vector: Bytes) -> Self {
+        Self { ranks, rounds: rounds(ranks, vector) }
+    }
+}
+
+impl Phase for Doubling {
+    fn rounds(&self) -> u32 {
+        self.rounds.len() as u32
+    }
+
+    fn rhythm(&self) -> Rhythm<'_> {
+        Rhythm::Distinct
+    }
+
+    fn volume(&self) -> Volume {
+        let volume = |round: &Round| {
+            let messages = round.messages(self.ranks);
+            Volume { messages, bytes: round.bytes * messages }
+        };
+        self.rounds.iter().map(volume).sum()
+    }
+
+    fn for_each_send(&self, round: u32, rank: Rank, visit: &mut dyn FnMut(Transfer)) {
+        let round = &self.rounds[round as usize];
+        if let Some(peer) = round.receiver(rank) {
+            visit(Transfer { peer, at: START, bytes: round.bytes });
+        }
+    }
+
+    fn for_each_receive(&self, round: u32, rank: Rank, visit: &mut dyn FnMut(Transfer)) {
+        let round = &self.rounds[round as usize];
+        if let Some(peer) = round.sender(rank) {
+            visit(Transfer { peer, at: START, bytes: round.bytes });
+        }
+    }
+
+    fn for_each_move(&self, round: u32, rank: Rank, visit: &mut dyn FnMut(Move<'_>)) {
+        let round = &self.rounds[round as usize];
+        if round.reduces && round.sender(rank).is_some() {
+            visit(Move {
+                reduces: true,
+                blocks: 1,
+                block: round.bytes,
+                places: &|_| (START, START),
+            });
+        }
+    }
 }
 
 #[cfg(test)]

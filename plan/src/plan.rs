@@ -2,12 +2,13 @@
 
 use std::sync::Arc;
 
-use crate::allreduce::{self, Round};
-use crate::choices::{Algorithm, Buffers, Choices};
+use crate::choices::{Algorithm, Buffers, Calls, Choices};
 use crate::error::PlanError;
 use crate::layout::Layout;
+use crate::phase::Phase;
 use crate::routes::route;
-use crate::table::{MessageTable, Row, Volume};
+use crate::stages::Stages;
+use crate::table::{MessageTable, Volume};
 use crate::tally::tally;
 use crate::units::{Bytes, Rank};
 use crate::work::{Local, Pass};
@@ -22,52 +23,43 @@ pub enum Memory {
     Device,
 }
 
-/// Who sends what to whom in one exchange.
-#[derive(Clone, Debug)]
-pub enum Pattern {
-    /// One hop of a route.
-    Routed {
-        /// Its number.
-        hop: usize,
-        /// Its messages.
-        table: Arc<MessageTable>,
-    },
-    /// One round of an allreduce.
-    Round(Round),
+/// What carries the messages of one stage.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Carrier {
+    /// Where the messages are.
+    pub memory: Memory,
+    /// The calls.
+    pub calls: Calls,
+    /// Whether a send ends only once it is received, as with `MPI_Issend`.
+    pub synchronous: bool,
 }
 
-impl Pattern {
-    /// Visits the receiver and size of each message of `rank`, in the order of sending.
-    #[inline(always)]
-    pub fn for_each_send(&self, rank: Rank, mut visit: impl FnMut(Rank, Bytes)) {
-        // One loop for both, so that `visit` is inlined.
-        let receiver;
-        let row = match self {
-            Self::Routed { table, .. } => table.sends(rank),
-            Self::Round(round) => {
-                receiver = round.receiver(rank);
-                Row { peers: receiver.as_slice(), sizes: std::slice::from_ref(&round.bytes) }
-            }
-        };
-        for (to, bytes) in row.iter() {
-            visit(to, bytes);
-        }
+impl Carrier {
+    /// Plain sends and receives from `memory`.
+    pub fn plain(memory: Memory) -> Self {
+        Self { memory, calls: Calls::SendRecv, synchronous: false }
     }
 
-    /// The number of messages that `rank` receives.
-    #[inline]
-    pub fn receives(&self, rank: Rank) -> u64 {
-        match self {
-            Self::Routed { table, .. } => table.received(rank).messages,
-            Self::Round(round) => round.sender(rank).is_some().into(),
-        }
+    /// What carries the payload under `choices`.
+    pub fn of(choices: Choices) -> Self {
+        let memory = if choices.buffers == Buffers::Device { Memory::Device } else { Memory::Host };
+        Self { calls: choices.calls, ..Self::plain(memory) }
     }
+}
 
-    /// The number of messages of all `ranks` ranks.
-    pub fn messages(&self, ranks: u32) -> u64 {
+/// A collective of the MPI library.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum LibraryCall {
+    /// `MPI_Allreduce` of a vector of this size.
+    Allreduce(Bytes),
+}
+
+impl LibraryCall {
+    /// The logical payload among `ranks` ranks. An allreduce is one message of its vector from each.
+    pub fn volume(self, ranks: u32) -> Volume {
+        let messages = u64::from(ranks);
         match self {
-            Self::Routed { table, .. } => table.total().messages,
-            Self::Round(round) => round.messages(ranks),
+            Self::Allreduce(vector) => Volume { messages, bytes: vector * messages },
         }
     }
 }
@@ -77,18 +69,27 @@ impl Pattern {
 pub enum Stage {
     /// Work that needs no other rank.
     Local(Local),
-    /// Each rank posts its receives, sends, and waits for both.
+    /// One hop of a route. Each rank posts its receives, sends, and waits for both.
     Exchange {
-        /// The messages.
-        pattern: Pattern,
-        /// Where they are.
-        memory: Memory,
+        /// The hop's number.
+        hop: usize,
+        /// Its messages.
+        table: Arc<MessageTable>,
+        /// What carries them.
+        carrier: Carrier,
     },
-    /// The MPI library's own allreduce.
-    Allreduce {
-        /// The size of each rank's vector.
-        vector: Bytes,
-        /// Where it is.
+    /// Exchanges whose messages are computed on request, each with the moves that follow it.
+    Rounds {
+        /// The messages and the moves.
+        phase: Arc<dyn Phase>,
+        /// What carries the messages. The moves are made in its memory.
+        carrier: Carrier,
+    },
+    /// A collective of the MPI library.
+    Library {
+        /// Which.
+        call: LibraryCall,
+        /// Where its data is.
         memory: Memory,
         /// What the simulator takes the library to do.
         modelled_as: Vec<Stage>,
@@ -107,8 +108,10 @@ pub enum Step {
     Send { hop: usize, to: Rank, bytes: Bytes, memory: Memory },
     /// Wait for every open receive and send.
     Wait,
-    /// Call the library's allreduce.
-    Allreduce { vector: Bytes, memory: Memory },
+    /// Go through the rounds of the plan's stage with this index.
+    Rounds { stage: usize },
+    /// Call the library.
+    Library { call: LibraryCall, memory: Memory },
 }
 
 /// A workload with every choice made.
@@ -157,7 +160,7 @@ impl Plan {
     ) -> Result<Self, PlanError> {
         outline.allows(choices.algorithm)?;
         choices.check()?;
-        let mut stages = Stages { list: Vec::new(), buffers: choices.buffers };
+        let mut stages = Stages::new(choices);
         match outline {
             Outline::Traffic => stages.traffic(&hops, !outline.sends_in_place(choices.algorithm)),
             Outline::GatherScatter { .. } if ranks == 1 => stages.on_field(Pass::Interior),
@@ -178,13 +181,12 @@ impl Plan {
     /// What `rank` does, in order.
     pub fn steps(&self, rank: Rank) -> Vec<Step> {
         let mut steps = Vec::new();
-        for stage in &self.stages {
+        for (index, stage) in self.stages.iter().enumerate() {
             match *stage {
                 Stage::Local(ref local) => steps.push(Step::Local(local.clone())),
-                Stage::Allreduce { vector, memory, .. } => {
-                    steps.push(Step::Allreduce { vector, memory })
-                }
-                Stage::Exchange { pattern: Pattern::Routed { hop, ref table }, memory } => {
+                Stage::Library { call, memory, .. } => steps.push(Step::Library { call, memory }),
+                Stage::Rounds { .. } => steps.push(Step::Rounds { stage: index }),
+                Stage::Exchange { hop, ref table, carrier: Carrier { memory, .. } } => {
                     let (receives, sends) = (table.receives(rank).iter(), table.sends(rank).iter());
                     steps.extend(receives.map(|(from, bytes)| Step::Receive {
                         hop,
@@ -195,135 +197,19 @@ impl Plan {
                     steps.extend(sends.map(|(to, bytes)| Step::Send { hop, to, bytes, memory }));
                     steps.push(Step::Wait);
                 }
-                // Rounds only model the inside of a library call.
-                Stage::Exchange { pattern: Pattern::Round(_), .. } => {}
             }
         }
         steps
     }
 
-    /// The payload of all ranks. An allreduce counts as one message of its vector from each rank.
+    /// The payload of all ranks.
     pub fn volume(&self) -> Volume {
-        let messages = u64::from(self.ranks);
-        let library = self.stages.iter().filter_map(|stage| match stage {
-            Stage::Allreduce { vector, .. } => Some(Volume { messages, bytes: *vector * messages }),
-            _ => None,
-        });
-        self.hops.iter().map(|table| table.total()).chain(library).sum()
-    }
-}
-
-/// Writes a plan's stages, with the copies and waits that its buffers call for.
-struct Stages {
-    list: Vec<Stage>,
-    buffers: Buffers,
-}
-
-impl Stages {
-    fn memory(&self) -> Memory {
-        match self.buffers {
-            Buffers::Device => Memory::Device,
-            Buffers::Host | Buffers::Staged => Memory::Host,
-        }
-    }
-
-    /// A pass in the given memory. Passes that follow each other on a GPU share one kernel.
-    fn pass(&mut self, memory: Memory, pass: Pass) {
-        match (memory, self.list.last_mut()) {
-            (Memory::Host, _) => self.list.push(Stage::Local(Local::Host(pass))),
-            (Memory::Device, Some(Stage::Local(Local::Kernel(passes)))) => passes.push(pass),
-            (Memory::Device, _) => self.list.push(Stage::Local(Local::Kernel(vec![pass]))),
-        }
-    }
-
-    fn on_field(&mut self, pass: Pass) {
-        self.pass(if self.buffers.on_gpu() { Memory::Device } else { Memory::Host }, pass);
-    }
-
-    fn on_messages(&mut self, pass: Pass) {
-        self.pass(self.memory(), pass);
-    }
-
-    /// Waits for the GPU, if it has anything queued.
-    fn synchronize(&mut self) {
-        if let Some(Stage::Local(Local::Kernel(_) | Local::Download | Local::Upload)) =
-            self.list.last()
-        {
-            self.list.push(Stage::Local(Local::Synchronize));
-        }
-    }
-
-    fn exchange(&mut self, pattern: Pattern) {
-        self.synchronize();
-        self.list.push(Stage::Exchange { pattern, memory: self.memory() });
-    }
-
-    /// Runs `communicate` where MPI can reach the data.
-    fn staged(&mut self, communicate: impl FnOnce(&mut Self)) {
-        if self.buffers == Buffers::Staged {
-            self.list.push(Stage::Local(Local::Download));
-            self.synchronize();
-        }
-        communicate(self);
-        if self.buffers == Buffers::Staged {
-            self.list.push(Stage::Local(Local::Upload));
-        }
-    }
-
-    fn gather_scatter(&mut self, communicate: impl FnOnce(&mut Self)) {
-        if !self.buffers.on_gpu() {
-            self.on_field(Pass::Interior);
-        }
-        self.on_field(Pass::Gather);
-        self.staged(communicate);
-        self.on_field(Pass::Scatter);
-        if self.buffers.on_gpu() {
-            // Launching the interior just before the first wait hides the launch behind the halo's work.
-            let waits = |stage: &Stage| matches!(stage, Stage::Local(Local::Synchronize));
-            let first_wait = self.list.iter().position(waits).unwrap_or(0);
-            self.list.insert(first_wait, Stage::Local(Local::Background(Pass::Interior)));
-        }
-    }
-
-    fn merge_along(&mut self, hops: &[Arc<MessageTable>]) {
-        for (hop, table) in hops.iter().cloned().enumerate() {
-            self.on_messages(Pass::Pack(hop));
-            self.exchange(Pattern::Routed { hop, table });
-            self.on_messages(Pass::Combine(hop));
-        }
-    }
-
-    fn allreduce(&mut self, ranks: u32, vector: Bytes) {
-        let mut library = Self { list: Vec::new(), buffers: self.buffers };
-        for round in allreduce::rounds(ranks, vector) {
-            library.exchange(Pattern::Round(round));
-            if round.reduces {
-                library.on_messages(Pass::Reduce(round));
-            }
-        }
-        library.synchronize();
-        self.on_messages(Pass::Spread);
-        self.synchronize();
-        self.list.push(Stage::Allreduce {
-            vector,
-            memory: self.memory(),
-            modelled_as: library.list,
-        });
-        self.on_messages(Pass::Collect);
-    }
-
-    /// Messages that go straight to their receivers need no copying; `forwarded` ones do.
-    fn traffic(&mut self, hops: &[Arc<MessageTable>], forwarded: bool) {
-        self.staged(|stages| {
-            for (hop, table) in hops.iter().cloned().enumerate() {
-                if forwarded {
-                    stages.on_messages(Pass::Pack(hop));
-                }
-                stages.exchange(Pattern::Routed { hop, table });
-            }
-            if let Some(last) = hops.len().checked_sub(1).filter(|_| forwarded) {
-                stages.on_messages(Pass::Combine(last));
-            }
-        });
+        let volume = |stage: &Stage| match stage {
+            Stage::Local(_) => Volume::default(),
+            Stage::Exchange { table, .. } => table.total(),
+            Stage::Rounds { phase, .. } => phase.volume(),
+            Stage::Library { call, .. } => call.volume(self.ranks),
+        };
+        self.stages.iter().map(volume).sum()
     }
 }

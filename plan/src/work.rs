@@ -1,7 +1,6 @@
 //! Work that needs no other rank, and the memory that it moves.
 
-use crate::allreduce::Round;
-use crate::plan::{Plan, Stage};
+use crate::plan::{LibraryCall, Plan, Stage};
 use crate::table::Volume;
 use crate::units::{Bytes, Rank};
 use crate::workload::{Outline, Workload};
@@ -22,8 +21,6 @@ pub enum Pass {
     Combine(usize),
     /// Clears the vector of an allreduce and puts the halo in it.
     Spread,
-    /// Adds in the message of this round of an allreduce.
-    Reduce(Round),
     /// Takes the halo out of the vector of an allreduce.
     Collect,
     /// Copies the halo to the field.
@@ -103,7 +100,6 @@ impl Pass {
             (Self::Combine(_), Outline::Traffic) => data.incoming * 2,
             (Self::Combine(hop), _) => plan.hops[hop].received(rank).bytes * 3,
             (Self::Spread, _) => plan.vector() + data.outgoing * 2 + data.halo_indices,
-            (Self::Reduce(round), _) => round.bytes * (3 * u64::from(round.sender(rank).is_some())),
         }
     }
 }
@@ -112,7 +108,7 @@ impl Plan {
     /// The size of the vector of the plan's allreduce, if it has one.
     fn vector(&self) -> Bytes {
         let vector = |stage: &Stage| match stage {
-            Stage::Allreduce { vector, .. } => *vector,
+            Stage::Library { call: LibraryCall::Allreduce(vector), .. } => *vector,
             _ => Bytes(0),
         };
         self.stages.iter().map(vector).sum()

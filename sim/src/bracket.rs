@@ -6,10 +6,10 @@
 
 use std::ops::Range;
 
-use halocast_plan::plan::Pattern;
 use halocast_plan::units::Rank;
 
 use crate::critical_path::{Exit, Outcome, Wait};
+use crate::exchange::Exchange;
 use crate::schedule::Schedule;
 use crate::survey::Survey;
 use crate::wires::{Post, earlier, later};
@@ -139,7 +139,7 @@ impl Latest {
 
 struct Bracket<'a> {
     schedule: &'a Schedule<'a>,
-    pattern: &'a Pattern,
+    exchange: &'a Exchange<'a>,
     numbers: &'a [u32],
     entries: Vec<f64>,
     tails: Vec<f64>,
@@ -151,7 +151,7 @@ struct Bracket<'a> {
 
 /// The outcome of `schedule`, if it has one exchange and the bracket is narrow.
 pub(crate) fn estimate(schedule: &Schedule<'_>, survey: &Survey) -> Option<Outcome> {
-    let ([pattern], [pressure]) = (&schedule.exchanges[..], &survey.exchanges[..]) else {
+    let ([exchange], [pressure]) = (&schedule.exchanges[..], &survey.exchanges[..]) else {
         return None;
     };
     let (entries, tails) = (schedule.durations(0), schedule.durations(1));
@@ -162,16 +162,16 @@ pub(crate) fn estimate(schedule: &Schedule<'_>, survey: &Survey) -> Option<Outco
     let per_width = if width > 0.0 { width.recip() } else { 0.0 };
     let numbers = &survey.numbers;
     let bracket =
-        Bracket { schedule, pattern, numbers, entries, tails, first_start, width, per_width };
+        Bracket { schedule, exchange, numbers, entries, tails, first_start, width, per_width };
 
     let count = |senders| bracket.count(senders, survey.capacities.len());
-    let (arrivals, receiving) = schedule.in_halves(pattern, count, merge_counts);
+    let (arrivals, receiving) = schedule.in_halves(exchange, count, merge_counts);
     let queue = |(arrivals, &capacity)| Queue::new(arrivals, capacity, width);
     let queues: Vec<Queue> = arrivals.iter().zip(&survey.capacities).map(queue).collect();
     drop(arrivals);
     let latest = |senders| bracket.latest(senders, &queues, &receiving);
     let Latest { early, late, end, rank, wait } =
-        schedule.in_halves(pattern, latest, |mut lower, upper| {
+        schedule.in_halves(exchange, latest, |mut lower, upper| {
             lower.include(upper);
             lower
         });
@@ -216,13 +216,12 @@ impl Bracket<'_> {
         let mut route = Vec::new();
         for from in senders.map(Rank) {
             wires.for_each_post(
-                self.pattern,
+                self.exchange,
                 from,
                 self.entries[from.index()],
                 &mut route,
                 |post, links| {
-                    receiving[post.transit.to.index()] +=
-                        wires.tariff(post.transit.locality).receive;
+                    receiving[post.transit.to.index()] += wires.tariff(&post.transit).receive;
                     let (_, bucket) = self.start(&post);
                     let size = post.weight as f32;
                     for &link in links {
@@ -244,26 +243,29 @@ impl Bracket<'_> {
         let (mut latest, mut route) = (Latest::new(0.0, 0.0, Rank(0), Wait::NOTHING), Vec::new());
         for from in senders.map(Rank) {
             let (entry, tail) = (self.entries[from.index()], self.tails[from.index()]);
-            let sent = wires.for_each_post(self.pattern, from, entry, &mut route, |post, links| {
-                let transit = &post.transit;
-                let mut after = (
-                    wires.received(transit, 0.0) + self.tails[transit.to.index()],
-                    transit.to,
-                    Wait::message_from(from),
-                );
-                if transit.rendezvous && wires.latency(transit) + tail > after.0 {
-                    after = (wires.latency(transit) + tail, from, Wait::taken_by(transit.to));
-                }
-                let (start, bucket) = self.start(&post);
-                let queues =
-                    links.iter().map(|&link| &queues[self.numbers[link as usize] as usize]);
-                let (early, late) = self.durations(post.weight, start, bucket, queues);
-                let (rest, rank, wait) = after;
-                let rest = self.first_start + start + rest;
-                latest.include(Latest::new(early + rest, late + rest, rank, wait));
-            });
-            let own =
-                sent + receiving[from.index()] + wires.matching(self.pattern.receives(from)) + tail;
+            let sent =
+                wires.for_each_post(self.exchange, from, entry, &mut route, |post, links| {
+                    let transit = &post.transit;
+                    let mut after = (
+                        wires.received(transit, 0.0) + self.tails[transit.to.index()],
+                        transit.to,
+                        Wait::message_from(from),
+                    );
+                    if transit.rendezvous && wires.latency(transit) + tail > after.0 {
+                        after = (wires.latency(transit) + tail, from, Wait::taken_by(transit.to));
+                    }
+                    let (start, bucket) = self.start(&post);
+                    let queues =
+                        links.iter().map(|&link| &queues[self.numbers[link as usize] as usize]);
+                    let (early, late) = self.durations(post.weight, start, bucket, queues);
+                    let (rest, rank, wait) = after;
+                    let rest = self.first_start + start + rest;
+                    latest.include(Latest::new(early + rest, late + rest, rank, wait));
+                });
+            let own = sent
+                + receiving[from.index()]
+                + wires.terms(self.exchange.terms).matching(self.exchange.receives(from))
+                + tail;
             latest.include(Latest::new(own, own, from, Wait::NOTHING));
         }
         latest

@@ -5,6 +5,7 @@ use std::fmt;
 use halocast_models::{Entry, Locality, Tier};
 use serde::{Serialize, Serializer};
 
+use crate::tariff::TermsId;
 use crate::wires::Wires;
 
 /// A kind of link that messages share.
@@ -101,12 +102,12 @@ pub(crate) enum Cost {
     Synchronisation,
     CopyStart,
     CopyBytes,
-    Send(Locality),
-    Receive(Locality),
-    Matching,
+    Send(TermsId, Locality),
+    Receive(TermsId, Locality),
+    Matching(TermsId),
     /// One of the prices of an exchange.
-    Call(usize),
-    Latency(Locality),
+    Call(TermsId, usize),
+    Latency(TermsId, Locality),
     Hops,
     MessageRate,
     Transfer(Resource),
@@ -120,8 +121,10 @@ impl Cost {
             Self::Launch => Cause::Launch,
             Self::Synchronisation => Cause::Synchronisation,
             Self::CopyStart | Self::CopyBytes => Cause::Staging,
-            Self::Send(_) | Self::Receive(_) | Self::Matching | Self::Call(_) => Cause::Overhead,
-            Self::Latency(_) | Self::Hops => Cause::Latency,
+            Self::Send(..) | Self::Receive(..) | Self::Matching(_) | Self::Call(..) => {
+                Cause::Overhead
+            }
+            Self::Latency(..) | Self::Hops => Cause::Latency,
             Self::MessageRate => Cause::MessageRate,
             Self::Transfer(resource) => Cause::Transfer(resource),
         }
@@ -129,9 +132,10 @@ impl Cost {
 
     /// The values that scale this cost.
     pub(crate) fn rests_on(self, wires: &Wires<'_>) -> Vec<Entry> {
-        let (site, machine, prices) = (wires.site, wires.site.machine, wires.prices);
+        let (site, machine) = (wires.site, wires.site.machine);
+        let prices = |terms| wires.terms(terms).prices;
         let (node, gpu) = (&machine.node, machine.gpu.as_ref());
-        let at = |locality| prices.plain(locality);
+        let at = |locality| prices(TermsId::default()).plain(locality);
         let entry = match self {
             Self::Transfer(Resource::Fabric(tier)) => {
                 return site.network.tier_values(tier).to_vec();
@@ -143,11 +147,11 @@ impl Cost {
             Self::Synchronisation => gpu.map(|gpu| gpu.synchronisation_time.entry()),
             Self::CopyStart => gpu.map(|gpu| gpu.copy_time.entry()),
             Self::CopyBytes => gpu.map(|gpu| gpu.host_link_rate.entry()),
-            Self::Send(locality) => return prices.send(locality).rests_on(),
-            Self::Receive(locality) => return prices.receive(locality).rests_on(),
-            Self::Matching => return prices.matching().rests_on(),
-            Self::Call(index) => return prices.call()[index].rests_on(),
-            Self::Latency(locality) => Some(at(locality).latency.entry()),
+            Self::Send(terms, locality) => return prices(terms).send(locality).rests_on(),
+            Self::Receive(terms, locality) => return prices(terms).receive(locality).rests_on(),
+            Self::Matching(terms) => return prices(terms).matching().rests_on(),
+            Self::Call(terms, index) => return prices(terms).call()[index].rests_on(),
+            Self::Latency(terms, locality) => Some(prices(terms).plain(locality).latency.entry()),
             Self::Hops => Some(machine.fabric.hop_latency.entry()),
             Self::MessageRate => Some(machine.nic.message_time.entry()),
             Self::Transfer(Resource::RankInjection) => {

@@ -8,6 +8,7 @@ use halocast_plan::units::Rank;
 use crate::cause::{Cost, Resource};
 use crate::schedule::Schedule;
 use crate::survey::Survey;
+use crate::tariff::TermsId;
 use crate::wires::Post;
 
 /// What kept a rank in an exchange the longest. Ranks fit in 24 bits, which leaves room for the kind.
@@ -140,7 +141,7 @@ impl Walk<'_> {
 
     /// The messages of `from` with their links, up to the one for `until`.
     fn posts(&self, exchange: usize, from: Rank, until: Option<Rank>) -> Vec<(Post, Vec<u32>)> {
-        let (pattern, entry) = (self.schedule.exchanges[exchange], self.entry(exchange, from));
+        let (pattern, entry) = (&self.schedule.exchanges[exchange], self.entry(exchange, from));
         let mut posts = Vec::new();
         self.schedule.wires.for_each_post(pattern, from, entry, &mut Vec::new(), |post, links| {
             posts.push((post, links.to_vec()));
@@ -150,42 +151,44 @@ impl Walk<'_> {
         posts
     }
 
-    fn charge_sends(&mut self, posts: &[(Post, Vec<u32>)]) {
-        for (index, price) in self.schedule.wires.prices.call().iter().enumerate() {
-            self.charge(Cost::Call(index), price.seconds());
+    fn charge_sends(&mut self, terms: TermsId, posts: &[(Post, Vec<u32>)]) {
+        let wires = &self.schedule.wires;
+        for (index, price) in wires.terms(terms).prices.call().iter().enumerate() {
+            self.charge(Cost::Call(terms, index), price.seconds());
         }
-        for locality in posts.iter().map(|(post, _)| post.transit.locality) {
-            self.charge(Cost::Send(locality), self.schedule.wires.tariff(locality).send);
+        for (Post { transit, .. }, _) in posts {
+            self.charge(Cost::Send(terms, transit.locality), wires.tariff(transit).send);
         }
     }
 
     /// Charges what held `rank` in `exchange`, and returns the rank whose entry started that.
     fn cross(&mut self, exchange: usize, rank: Rank) -> Rank {
-        let wires = &self.schedule.wires;
+        let (wires, terms) = (&self.schedule.wires, self.schedule.exchanges[exchange].terms);
         let Exit { time, wait } = self.outcome.exits[exchange][rank.index()];
         let message = wait.message(rank);
         let posts =
             self.posts(exchange, message.map_or(rank, |(from, _)| from), message.map(|(_, to)| to));
         let Some((post, links)) = posts.last().filter(|_| message.is_some()) else {
-            self.charge_sends(&posts);
-            let (pattern, entry) = (self.schedule.exchanges[exchange], self.entry(exchange, rank));
+            self.charge_sends(terms, &posts);
+            let (pattern, entry) = (&self.schedule.exchanges[exchange], self.entry(exchange, rank));
             let sent = wires.for_each_post(pattern, rank, entry, &mut Vec::new(), |_, _| {});
-            let matching = wires.matching(pattern.receives(rank));
-            self.charge(Cost::Matching, matching);
+            let matching = wires.terms(terms).matching(pattern.receives(rank));
+            self.charge(Cost::Matching(terms), matching);
             // A rank is taken to hear from the localities that it sends to, as in any gather-scatter.
             let mut localities: Vec<_> =
                 posts.iter().map(|(post, _)| post.transit.locality).collect();
             localities.extend(localities.is_empty().then_some(Locality::Network));
-            let price = |&locality: &Locality| wires.tariff(locality).receive;
+            let price =
+                |&locality: &Locality| wires.terms(terms).tariffs[locality as usize].receive;
             let scale =
                 (f64::from(time) - sent - matching) / localities.iter().map(price).sum::<f64>();
             for locality in localities {
-                self.charge(Cost::Receive(locality), price(&locality) * scale);
+                self.charge(Cost::Receive(terms, locality), price(&locality) * scale);
             }
             return rank;
         };
         let transit = &post.transit;
-        let (tariff, latency) = (wires.tariff(transit.locality), wires.latency(transit));
+        let (tariff, latency) = (wires.tariff(transit), wires.latency(transit));
         let posted = self.entry(exchange, transit.to);
         let start = wires.start(transit, post.sent, posted);
         let receiver_was_late =
@@ -196,15 +199,15 @@ impl Walk<'_> {
             (true, true) => 2.0,
         };
         let receive = if rank == transit.to { tariff.receive } else { 0.0 };
-        self.charge(Cost::Receive(transit.locality), receive);
-        self.charge(Cost::Latency(transit.locality), flights * tariff.latency);
+        self.charge(Cost::Receive(terms, transit.locality), receive);
+        self.charge(Cost::Latency(terms, transit.locality), flights * tariff.latency);
         self.charge(Cost::Hops, flights * (latency - tariff.latency));
         let flowing = f64::from(time) - receive - latency - start;
         self.charge_transfer(exchange, links, flowing);
         if receiver_was_late {
             return transit.to;
         }
-        self.charge_sends(&posts);
+        self.charge_sends(terms, &posts);
         transit.from
     }
 

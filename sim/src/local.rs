@@ -3,7 +3,8 @@
 use halocast_models::Machine;
 use halocast_plan::choices::Buffers;
 use halocast_plan::layout::Layout;
-use halocast_plan::plan::Plan;
+use halocast_plan::phase::Phase;
+use halocast_plan::plan::{Memory, Plan};
 use halocast_plan::units::{Bytes, Rank};
 use halocast_plan::work::{Local, Pass, RankData};
 use halocast_plan::workload::{Outline, Workload};
@@ -11,6 +12,14 @@ use halocast_plan::workload::{Outline, Workload};
 use crate::cause::Cost;
 use crate::prediction::MemoryUse;
 use crate::wires::later;
+
+/// One item of a stretch of local work.
+#[derive(Clone, Copy)]
+pub(crate) enum Chore<'a> {
+    Local(&'a Local),
+    /// The moves after one round. On a GPU they are one kernel, for which the rank waits.
+    Moves(&'a dyn Phase, u32, Memory),
+}
 
 /// What a plan's local work depends on.
 pub(crate) struct LocalWork<'a> {
@@ -104,7 +113,7 @@ impl<'a> LocalWork<'a> {
     #[inline]
     pub(crate) fn run(
         &self,
-        stretch: &[&Local],
+        stretch: &[Chore<'_>],
         rank: Rank,
         mut charge: impl FnMut(Cost, f64),
     ) -> Elapsed {
@@ -122,9 +131,19 @@ impl<'a> LocalWork<'a> {
             *now += seconds;
             charge(cost, seconds);
         };
-        for &local in stretch {
-            if let Local::Host(pass) = local {
-                spend(&mut now, host_cost, traffic(pass) / host_rate);
+        let moved = |phase: &dyn Phase, round| {
+            let mut bytes = Bytes(0);
+            phase.for_each_move(round, rank, &mut |one| bytes += one.memory_traffic());
+            bytes.0 as f64
+        };
+        for &chore in stretch {
+            let on_host = match chore {
+                Chore::Local(Local::Host(pass)) => Some(traffic(pass)),
+                Chore::Moves(phase, round, Memory::Host) => Some(moved(phase, round)),
+                _ => None,
+            };
+            if let Some(bytes) = on_host {
+                spend(&mut now, host_cost, bytes / host_rate);
                 continue;
             }
             let Some(gpu) = &self.machine.gpu else {
@@ -134,11 +153,22 @@ impl<'a> LocalWork<'a> {
                 f64::from(self.layout.ranks_per_node().div_ceil(node.gpus).min(neighbours));
             let (launch, synchronisation) =
                 (gpu.launch_time.value.0, gpu.synchronisation_time.value.0);
-            let kernel = |passes: &[Pass]| {
-                passes.iter().map(traffic).sum::<f64>() * sharers / gpu.memory_rate.value.0
-            };
+            let per_byte = sharers / gpu.memory_rate.value.0;
+            let kernel = |passes: &[Pass]| passes.iter().map(traffic).sum::<f64>() * per_byte;
             let copy = |bytes: Bytes| {
                 [0.0, gpu.copy_time.value.0, (bytes / gpu.host_link_rate.value).0 * sharers]
+            };
+            let local = match chore {
+                Chore::Local(local) => local,
+                Chore::Moves(phase, round, _) => {
+                    let bytes = moved(phase, round);
+                    if bytes == 0.0 {
+                        continue;
+                    }
+                    spend(&mut now, Cost::Launch, launch);
+                    queue.push(now, [bytes * per_byte, 0.0, 0.0]);
+                    &Local::Synchronize
+                }
             };
             let added = match local {
                 Local::Kernel(passes) => {

@@ -13,6 +13,7 @@ use serde::Serialize;
 
 use crate::cause::{Cause, Cost, Resource};
 use crate::critical_path::Outcome;
+use crate::items::{Item, Items};
 use crate::local::LocalWork;
 use crate::progress::{self, JobPaths};
 use crate::schedule::Schedule;
@@ -124,7 +125,9 @@ pub fn predict(
 /// A prediction up to the point where it starts to cost time.
 pub(crate) struct Simulation<'a> {
     plan: &'a Plan,
-    schedule: Schedule<'a>,
+    items: Vec<Item<'a>>,
+    wires: Wires<'a>,
+    work: LocalWork<'a>,
     pub(crate) memory: MemoryUse,
 }
 
@@ -141,23 +144,31 @@ impl<'a> Simulation<'a> {
         }
         let work = LocalWork::new(machine, layout, workload, plan);
         let memory = work.memory_use();
-        let wires = Wires::new(site, layout, plan.choices)?;
-        let schedule = Schedule::new(wires, work, &plan.stages);
-        Ok(Self { plan, schedule, memory })
+        let Items { list: items, carriers } = Items::of(plan);
+        let wires = Wires::new(site, layout, &carriers)?;
+        Ok(Self { plan, items, wires, work, memory })
     }
 
+    /// The messages that the engines simulate, those inside library calls included.
     pub(crate) fn messages(&self) -> u64 {
-        self.schedule.messages()
+        self.items.iter().map(Item::messages).sum()
+    }
+
+    fn whole(&self) -> Schedule<'_> {
+        let mut schedule = Schedule::empty(&self.wires, &self.work);
+        self.items.iter().for_each(|item| schedule.push(item));
+        schedule
     }
 
     /// A time that the operation cannot beat: the local work of rank 0.
     pub(crate) fn lower_bound(&self) -> Seconds {
-        let stretches = 0..self.schedule.stretches.len();
-        Seconds(stretches.map(|stretch| self.schedule.elapsed(stretch, Rank(0)).foreground).sum())
+        let schedule = self.whole();
+        let stretches = 0..schedule.stretches.len();
+        Seconds(stretches.map(|stretch| schedule.elapsed(stretch, Rank(0)).foreground).sum())
     }
 
     pub(crate) fn run(&self, engine: Engine) -> Result<Prediction, SimError> {
-        let schedule = &self.schedule;
+        let schedule = &self.whole();
         if engine == Engine::Exact && self.messages() > MAX_EXACT_MESSAGES {
             return Err(SimError::TooManyMessages(self.messages()));
         }
@@ -170,13 +181,13 @@ impl<'a> Simulation<'a> {
         };
         // Twelve digits, so that sums in another order tie, and do not decide a ranking.
         outcome.seconds = f64::from_bits((outcome.seconds.to_bits() + 0x800) & !0xFFF);
-        Ok(self.explain(survey, &outcome))
+        Ok(self.explain(schedule, survey, &outcome))
     }
 
-    fn explain(&self, survey: &Survey, outcome: &Outcome) -> Prediction {
-        let wires = &self.schedule.wires;
+    fn explain(&self, schedule: &Schedule<'_>, survey: &Survey, outcome: &Outcome) -> Prediction {
+        let wires = &self.wires;
         let rests_on = |cost: Cost| cost.rests_on(wires);
-        let charges = critical_path::charges(&self.schedule, survey, outcome);
+        let charges = critical_path::charges(schedule, survey, outcome);
         let draws = interval::draws(outcome.seconds, &charges, rests_on);
         let (low, high) = interval::interval(outcome.seconds, &draws);
 

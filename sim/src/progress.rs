@@ -115,12 +115,14 @@ pub(crate) fn simulate(
         progress.settle();
     }
     let mut ended = Vec::new();
-    while let Some(lowest) = progress.exchanges.iter().find(|exchange| exchange.remaining > 0) {
-        let busy = progress.solver.advance(lowest.slice, &mut ended);
-        assert!(busy, "every receive of a plan has its send");
-        for (tag, end) in ended.drain(..) {
-            progress.deliver(tag, end);
-            progress.settle();
+    for lowest in 0..progress.exchanges.len() {
+        while progress.exchanges[lowest].remaining > 0 {
+            let busy = progress.solver.advance(progress.exchanges[lowest].slice, &mut ended);
+            assert!(busy, "every receive of a plan has its send");
+            for (tag, end) in ended.drain(..) {
+                progress.deliver(tag, end);
+                progress.settle();
+            }
         }
     }
     progress.outcome
@@ -192,7 +194,7 @@ impl<S: Solver<Tag>> Progress<'_, S> {
         self.route = route;
         let party = &mut self.exchanges[index].parties[rank.index()];
         party.entry = entry;
-        party.own += sent + wires.matching(receives);
+        party.own += sent + wires.terms(pattern.terms).matching(receives);
         party.open += open;
         let mut next = party.parked;
         while next > 0 {
@@ -217,8 +219,7 @@ impl<S: Solver<Tag>> Progress<'_, S> {
     #[inline]
     fn deliver(&mut self, Tag { transit, exchange }: Tag, end: f64) {
         let (wires, index) = (&self.schedule.wires, exchange as usize);
-        self.exchanges[index].parties[transit.to.index()].own +=
-            wires.tariff(transit.locality).receive;
+        self.exchanges[index].parties[transit.to.index()].own += wires.tariff(&transit).receive;
         self.notify(
             index,
             transit.to,

@@ -1,58 +1,65 @@
 //! A plan as the engines see it: exchanges, with a stretch of local work before and after each.
 
-use halocast_plan::plan::{Pattern, Stage};
+use halocast_plan::phase::Rhythm;
 use halocast_plan::units::Rank;
 use halocast_plan::work::Local;
 use rayon::prelude::*;
 
-use crate::local::{Elapsed, LocalWork};
+use crate::exchange::Exchange;
+use crate::items::{Item, Rounds};
+use crate::local::{Chore, Elapsed, LocalWork};
 use crate::wires::Wires;
 
 /// Below this many ranks or messages, starting threads costs more than it saves.
 pub(crate) const PARALLEL_SIZE: u64 = 100_000;
 
-/// One job, ready to simulate.
+/// A run of exchanges that one engine simulates on one clock.
 pub(crate) struct Schedule<'a> {
-    pub(crate) wires: Wires<'a>,
-    pub(crate) work: LocalWork<'a>,
-    pub(crate) exchanges: Vec<&'a Pattern>,
-    /// Stretch `k` comes before exchange `k`, and one more ends the operation.
-    pub(crate) stretches: Vec<Vec<&'a Local>>,
+    pub(crate) wires: &'a Wires<'a>,
+    pub(crate) work: &'a LocalWork<'a>,
+    pub(crate) exchanges: Vec<Exchange<'a>>,
+    /// Stretch `k` comes before exchange `k`, and one more ends the schedule.
+    pub(crate) stretches: Vec<Vec<Chore<'a>>>,
 }
 
 impl<'a> Schedule<'a> {
-    pub(crate) fn new(wires: Wires<'a>, work: LocalWork<'a>, stages: &'a [Stage]) -> Self {
-        let mut schedule = Self { wires, work, exchanges: Vec::new(), stretches: Vec::new() };
-        let mut stretch = Vec::new();
-        schedule.append(stages, &mut stretch);
-        schedule.stretches.push(stretch);
-        schedule
+    pub(crate) fn empty(wires: &'a Wires<'a>, work: &'a LocalWork<'a>) -> Self {
+        Self { wires, work, exchanges: Vec::new(), stretches: vec![Vec::new()] }
     }
 
-    fn append(&mut self, stages: &'a [Stage], stretch: &mut Vec<&'a Local>) {
-        for stage in stages {
-            match stage {
-                Stage::Local(local) => stretch.push(local),
-                Stage::Allreduce { modelled_as, .. } => self.append(modelled_as, stretch),
-                Stage::Exchange { pattern, .. } => {
-                    self.stretches.push(std::mem::take(stretch));
-                    self.exchanges.push(pattern);
-                }
+    /// Appends all of `item`.
+    pub(crate) fn push(&mut self, item: &Item<'a>) {
+        match *item {
+            Item::Local(local) => self.push_chore(Chore::Local(local)),
+            Item::Listed(exchange) => self.push_exchange(exchange),
+            Item::Rounds(rounds) => {
+                (0..rounds.phase.rounds()).for_each(|round| self.push_round(&rounds, round));
             }
         }
+    }
+
+    pub(crate) fn push_round(&mut self, rounds: &Rounds<'a>, round: u32) {
+        if !matches!(rounds.phase.rhythm(), Rhythm::Local) {
+            self.push_exchange(rounds.exchange(round));
+        }
+        self.push_chore(Chore::Moves(rounds.phase, round, rounds.memory));
+    }
+
+    pub(crate) fn push_chore(&mut self, chore: Chore<'a>) {
+        self.stretches[self.exchanges.len()].push(chore);
+    }
+
+    fn push_exchange(&mut self, exchange: Exchange<'a>) {
+        self.exchanges.push(exchange);
+        self.stretches.push(Vec::new());
     }
 
     pub(crate) fn ranks(&self) -> impl Iterator<Item = Rank> + use<> {
         (0..self.wires.ranks()).map(Rank)
     }
 
-    /// The messages that the engines simulate, those inside library calls included.
-    pub(crate) fn messages(&self) -> u64 {
-        self.exchanges.iter().map(|pattern| pattern.messages(self.wires.ranks())).sum()
-    }
-
     pub(crate) fn has_background_work(&self) -> bool {
-        self.stretches[0].iter().any(|local| matches!(local, Local::Background(_)))
+        self.stretches[0].iter().any(|chore| matches!(chore, Chore::Local(Local::Background(_))))
     }
 
     #[inline]
@@ -74,12 +81,12 @@ impl<'a> Schedule<'a> {
     /// Always two halves, so that sums round alike on any number of threads.
     pub(crate) fn in_halves<T: Send>(
         &self,
-        pattern: &Pattern,
+        exchange: &Exchange<'_>,
         work: impl Fn(std::ops::Range<u32>) -> T + Sync,
         merge: impl FnOnce(T, T) -> T,
     ) -> T {
         let ranks = self.wires.ranks();
-        if pattern.messages(ranks) < PARALLEL_SIZE {
+        if exchange.messages < PARALLEL_SIZE {
             return work(0..ranks);
         }
         let (lower, upper) = rayon::join(|| work(0..ranks / 2), || work(ranks / 2..ranks));

@@ -3,11 +3,11 @@
 use std::collections::BTreeMap;
 
 use halocast_models::{Groups, Locality, Tier};
-use halocast_plan::plan::Pattern;
 use halocast_plan::units::Rank;
 use rustc_hash::FxHashMap;
 
 use crate::cause::Resource;
+use crate::exchange::Exchange;
 use crate::schedule::Schedule;
 use crate::wires::later;
 
@@ -78,7 +78,11 @@ struct Loads {
 }
 
 impl Loads {
-    fn new(schedule: &Schedule<'_>, pattern: &Pattern, senders: std::ops::Range<u32>) -> Self {
+    fn new(
+        schedule: &Schedule<'_>,
+        exchange: &Exchange<'_>,
+        senders: std::ops::Range<u32>,
+    ) -> Self {
         let wires = &schedule.wires;
         let groups = wires.site.network.adaptive_groups();
         let mut loads = Self {
@@ -93,7 +97,7 @@ impl Loads {
         };
         let mut route = Vec::new();
         for from in senders.map(Rank) {
-            let sent = wires.for_each_post(pattern, from, 0.0, &mut route, |post, links| {
+            let sent = wires.for_each_post(exchange, from, 0.0, &mut route, |post, links| {
                 for &link in links {
                     loads.on_link[link as usize] += post.weight;
                     loads.used.0[link as usize / 64] |= 1 << (link % 64);
@@ -159,10 +163,10 @@ impl Survey {
         let mut used = LinkSet::new(wires.links());
         let mut exchanges = Vec::new();
         let (mut direct, mut detoured) = (0.0, 0.0);
-        for pattern in &schedule.exchanges {
+        for exchange in &schedule.exchanges {
             let loads = schedule.in_halves(
-                pattern,
-                |senders| Loads::new(schedule, pattern, senders),
+                exchange,
+                |senders| Loads::new(schedule, exchange, senders),
                 Loads::merge,
             );
             used.include(&loads.used);

@@ -1,8 +1,8 @@
 //! What a plan's calls charge for one message, and for one exchange.
 
 use halocast_models::{Entry, Locality, Machine, MessageCosts, Value};
-use halocast_plan::choices::{Buffers, Calls, Choices, MAILBOX_BYTES};
-use halocast_plan::plan::Memory;
+use halocast_plan::choices::{Calls, MAILBOX_BYTES};
+use halocast_plan::plan::{Carrier, Memory};
 use halocast_plan::units::{Bytes, Seconds};
 
 /// The costs of a message at one locality.
@@ -42,37 +42,65 @@ impl<'a> Price<'a> {
     }
 }
 
-/// A machine's price list for one choice of calls and buffers.
+/// The number of one of a job's `Terms`. Those of its payload are the first.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) struct TermsId(pub(crate) u8);
+
+/// One carrier's prices, worked out for the engines' inner loops.
+pub(crate) struct Terms<'a> {
+    pub(crate) prices: Prices<'a>,
+    pub(crate) tariffs: [Tariff; 4],
+    pub(crate) call_time: f64,
+    matching_time: f64,
+}
+
+impl<'a> Terms<'a> {
+    pub(crate) fn new(prices: Prices<'a>) -> Self {
+        Self {
+            prices,
+            tariffs: Locality::ALL.map(|locality| prices.tariff(locality)),
+            call_time: prices.call().iter().map(Price::seconds).sum(),
+            matching_time: prices.matching().seconds(),
+        }
+    }
+
+    /// The time to match `receives` messages that arrive in any order: each passes over half of the
+    /// other receives that are still open.
+    #[inline]
+    pub(crate) fn matching(&self, receives: u64) -> f64 {
+        (receives * receives.saturating_sub(1)) as f64 / 4.0 * self.matching_time
+    }
+}
+
+/// A machine's price list for one carrier.
 #[derive(Clone, Copy)]
 pub(crate) struct Prices<'a> {
     pub(crate) machine: &'a Machine,
-    pub(crate) memory: Memory,
-    calls: Calls,
+    pub(crate) carrier: Carrier,
     ranks: u32,
 }
 
 impl<'a> Prices<'a> {
-    pub(crate) fn new(machine: &'a Machine, choices: Choices, ranks: u32) -> Self {
-        let memory = if choices.buffers == Buffers::Device { Memory::Device } else { Memory::Host };
-        Self { machine, memory, calls: choices.calls, ranks }
+    pub(crate) fn new(machine: &'a Machine, carrier: Carrier, ranks: u32) -> Self {
+        Self { machine, carrier, ranks }
     }
 
     /// What plain sends and receives cost.
     pub(crate) fn plain(self, locality: Locality) -> &'a MessageCosts {
-        match (&self.machine.device, self.memory) {
+        match (&self.machine.device, self.carrier.memory) {
             (Some(device), Memory::Device) => device.at(locality),
             _ => self.machine.host.at(locality),
         }
     }
 
     fn in_shared_window(self, locality: Locality) -> bool {
-        self.calls == Calls::SharedMemory && locality != Locality::Network
+        self.carrier.calls == Calls::SharedMemory && locality != Locality::Network
     }
 
     /// The overhead at one end of a message, where a plain one has `plain`.
     fn overhead(self, locality: Locality, plain: &'a Value<Seconds>) -> Price<'a> {
         let costs = &self.machine.calls;
-        match self.calls {
+        match self.carrier.calls {
             _ if self.in_shared_window(locality) => Price::of(1.0, &costs.flag_time),
             Calls::Persistent => {
                 Price { ratio: Some(&costs.persistent_ratio), ..Price::of(1.0, plain) }
@@ -97,7 +125,7 @@ impl<'a> Prices<'a> {
     /// What every rank pays in every exchange, before its first send.
     pub(crate) fn call(self) -> [Price<'a>; 2] {
         let costs = &self.machine.calls;
-        let fixed = match self.calls {
+        let fixed = match self.carrier.calls {
             Calls::SendRecv | Calls::Persistent | Calls::SharedMemory => {
                 Price::of(0.0, &costs.collective_time)
             }
@@ -106,13 +134,13 @@ impl<'a> Prices<'a> {
             }
             Calls::Nccl => Price::of(1.0, &costs.nccl_group_time),
         };
-        let scanned = if self.calls == Calls::Alltoallv { self.ranks } else { 0 };
+        let scanned = if self.carrier.calls == Calls::Alltoallv { self.ranks } else { 0 };
         [fixed, Price::of(scanned.into(), &costs.scan_time)]
     }
 
     /// The time to pass over one posted receive. Puts and NCCL's channels need no matching.
     pub(crate) fn matching(self) -> Price<'a> {
-        let matches = !matches!(self.calls, Calls::Rma | Calls::Nccl);
+        let matches = !matches!(self.carrier.calls, Calls::Rma | Calls::Nccl);
         Price::of(f64::from(u8::from(matches)), &self.machine.host.matching_time)
     }
 
@@ -133,7 +161,7 @@ impl<'a> Prices<'a> {
         };
         // A NIC works on messages and on bytes at once, so the slower of the two counts.
         let message_bytes = machine.nic.message_time.value.0 * machine.nic.rate.value.0;
-        let (weight, floor) = match (locality, self.memory) {
+        let (weight, floor) = match (locality, self.carrier.memory) {
             (Locality::Network, _) => {
                 ([1.0; 2], if message_bytes.is_finite() { message_bytes } else { 0.0 })
             }
@@ -142,10 +170,12 @@ impl<'a> Prices<'a> {
             }
             (_, Memory::Device) => ([1.0; 2], 0.0),
         };
-        let (rendezvous_from, handshake_flights) = match self.calls {
+        let (rendezvous_from, handshake_flights) = match self.carrier.calls {
             _ if self.in_shared_window(locality) => (MAILBOX_BYTES + Bytes(1), 0.0),
             // The receiver announces itself unasked.
             Calls::Rma | Calls::Nccl => (Bytes(0), 0.0),
+            // The data goes at once, and only the acknowledgement waits for the receiver.
+            _ if self.carrier.synchronous => (Bytes(0), 0.0),
             _ => (Bytes(plain.eager_limit.value.0.saturating_add(1)), 2.0),
         };
         Tariff {

@@ -1,15 +1,15 @@
 //! What one message costs, and which links it crosses, inside nodes and between them.
 
 use halocast_models::{Endpoint, LinkId, Locality};
-use halocast_plan::choices::Choices;
 use halocast_plan::layout::Layout;
-use halocast_plan::plan::{Memory, Pattern};
+use halocast_plan::plan::{Carrier, Memory};
 use halocast_plan::units::{Bytes, Node, Rank};
 
 use crate::SimError;
 use crate::cause::Resource;
+use crate::exchange::Exchange;
 use crate::site::Site;
-use crate::tariff::{Price, Prices, Tariff};
+use crate::tariff::{Prices, Tariff, Terms, TermsId};
 
 /// Where a rank runs.
 #[derive(Clone, Copy)]
@@ -40,6 +40,7 @@ pub(crate) struct Transit {
     pub(crate) to: Rank,
     pub(crate) hops: u32,
     pub(crate) locality: Locality,
+    pub(crate) terms: TermsId,
     /// Whether the data waits for the receiver, and the sender for the data.
     pub(crate) rendezvous: bool,
 }
@@ -55,14 +56,12 @@ pub(crate) struct Post {
     pub(crate) sent: f64,
 }
 
-/// The links and costs of one job, for one choice of calls and buffers.
+/// The links and costs of one job. Those within a node are the ones that its payload crosses.
 pub(crate) struct Wires<'a> {
     pub(crate) site: &'a Site<'a>,
-    pub(crate) prices: Prices<'a>,
-    call_time: f64,
-    matching_time: f64,
+    terms: Vec<Terms<'a>>,
+    on_host: bool,
     seats: Vec<Seat>,
-    tariffs: [Tariff; 4],
     /// In the order of `Resource`. The fabric's links follow them.
     banks: [Bank; 6],
     first_fabric: u32,
@@ -75,14 +74,15 @@ impl<'a> Wires<'a> {
     pub(crate) fn new(
         site: &'a Site<'a>,
         layout: &Layout,
-        choices: Choices,
+        carriers: &[Carrier],
     ) -> Result<Self, SimError> {
         let (machine, node) = (site.machine, &site.machine.node);
-        let prices = Prices::new(machine, choices, layout.ranks());
+        let prices_of = |&carrier: &Carrier| Prices::new(machine, carrier, layout.ranks());
+        let prices = prices_of(&carriers[0]);
         let rank_rate = |locality| prices.plain(locality).rank_rate.value.0;
         let (ranks, nodes) = (u64::from(layout.ranks()), u64::from(layout.nodes()));
         let (sockets, gpus) = (u64::from(node.sockets), u64::from(node.gpus));
-        let on_host = prices.memory == Memory::Host;
+        let on_host = prices.carrier.memory == Memory::Host;
         let gpu = machine.gpu.as_ref().filter(|_| !on_host);
         let (pair, port) =
             gpu.map_or((0.0, 0.0), |gpu| (gpu.peer_rate.value.0, gpu.total_peer_rate.value.0));
@@ -131,11 +131,9 @@ impl<'a> Wires<'a> {
         };
         Ok(Self {
             site,
-            prices,
-            call_time: prices.call().iter().map(Price::seconds).sum(),
-            matching_time: prices.matching().seconds(),
+            terms: carriers.iter().map(prices_of).map(Terms::new).collect(),
+            on_host,
             seats: (0..layout.ranks()).map(Rank).map(seat).collect(),
-            tariffs: Locality::ALL.map(|locality| prices.tariff(locality)),
             banks,
             first_fabric: next as u32,
             sockets: node.sockets,
@@ -171,8 +169,13 @@ impl<'a> Wires<'a> {
     }
 
     #[inline]
-    pub(crate) fn tariff(&self, locality: Locality) -> &Tariff {
-        &self.tariffs[locality as usize]
+    pub(crate) fn terms(&self, id: TermsId) -> &Terms<'a> {
+        &self.terms[usize::from(id.0)]
+    }
+
+    #[inline]
+    pub(crate) fn tariff(&self, transit: &Transit) -> &Tariff {
+        &self.terms(transit.terms).tariffs[transit.locality as usize]
     }
 
     /// Visits the links from one rank to another, and returns their locality and the hops.
@@ -202,7 +205,7 @@ impl<'a> Wires<'a> {
         }
         cross(copy, to.0);
         cross(memory, node);
-        if self.prices.memory == Memory::Device && sender.gpu != receiver.gpu {
+        if !self.on_host && sender.gpu != receiver.gpu {
             let [source, target] =
                 [sender, receiver].map(|seat| node * self.gpus + u32::from(seat.gpu));
             cross(pair, source * self.gpus + u32::from(receiver.gpu));
@@ -221,23 +224,24 @@ impl<'a> Wires<'a> {
     #[inline(always)]
     pub(crate) fn for_each_post(
         &self,
-        pattern: &Pattern,
+        exchange: &Exchange<'_>,
         from: Rank,
         entry: f64,
         links: &mut Vec<u32>,
         mut visit: impl FnMut(Post, &[u32]),
     ) -> f64 {
-        let mut sent = entry + self.call_time;
-        pattern.for_each_send(from, |to, payload| {
+        let terms = self.terms(exchange.terms);
+        let mut sent = entry + terms.call_time;
+        exchange.for_each_send(from, |to, payload| {
             links.clear();
             let (locality, hops) = self.route(from, to, |link| links.push(link));
-            let tariff = self.tariff(locality);
+            let tariff = &terms.tariffs[locality as usize];
             let rendezvous = payload >= tariff.rendezvous_from;
             // Sizes are below 2^63, and the signed conversion is a single instruction.
             let weight = payload.0 as i64 as f64 * tariff.weight[usize::from(rendezvous)];
             let weight = if links.is_empty() { 0.0 } else { later(weight, tariff.floor) };
             sent += tariff.send;
-            let transit = Transit { from, to, hops, locality, rendezvous };
+            let transit = Transit { from, to, hops, locality, terms: exchange.terms, rendezvous };
             visit(Post { transit, payload, weight, sent }, links);
         });
         sent
@@ -246,7 +250,7 @@ impl<'a> Wires<'a> {
     /// The time in flight of an empty message.
     #[inline]
     pub(crate) fn latency(&self, transit: &Transit) -> f64 {
-        self.tariff(transit.locality).latency + f64::from(transit.hops) * self.hop_latency
+        self.tariff(transit).latency + f64::from(transit.hops) * self.hop_latency
     }
 
     /// When the data of a message starts to flow, if its receiver posts for it at `posted`.
@@ -256,20 +260,13 @@ impl<'a> Wires<'a> {
             return sent;
         }
         let latency = self.latency(transit);
-        later(sent + self.tariff(transit.locality).handshake_flights * latency, posted + latency)
+        later(sent + self.tariff(transit).handshake_flights * latency, posted + latency)
     }
 
     /// When the receiver is done with a message whose data stopped flowing at `end`.
     #[inline]
     pub(crate) fn received(&self, transit: &Transit, end: f64) -> f64 {
-        end + self.latency(transit) + self.tariff(transit.locality).receive
-    }
-
-    /// The time to match `receives` messages that arrive in any order: each passes over half of the
-    /// other receives that are still open.
-    #[inline]
-    pub(crate) fn matching(&self, receives: u64) -> f64 {
-        (receives * receives.saturating_sub(1)) as f64 / 4.0 * self.matching_time
+        end + self.latency(transit) + self.tariff(transit).receive
     }
 }
 

@@ -4,7 +4,7 @@ use std::hash::BuildHasher;
 use std::ops::Range;
 
 use halocast_plan::choices::{Buffers, Calls, Choices};
-use halocast_plan::plan::{Plan, Step};
+use halocast_plan::plan::{LibraryCall, Plan, Step};
 use halocast_plan::units::{Bytes, Rank};
 use halocast_plan::work::Local;
 use halocast_plan::workload::{MAX_BYTES, Outline};
@@ -93,7 +93,8 @@ impl Schedule {
                     instructions.extend([Instruction::Start(hop), Instruction::Wait(hop)]);
                     wiring.hops.push(std::mem::take(&mut open));
                 }
-                Step::Allreduce { vector, .. } => {
+                Step::Rounds { .. } => unreachable!("a route has only its hops"),
+                Step::Library { call: LibraryCall::Allreduce(vector), .. } => {
                     let place = wiring.bytes..wiring.bytes + vector.0 as usize;
                     wiring.bytes += 2 * place.len();
                     instructions.push(Instruction::Allreduce(place));

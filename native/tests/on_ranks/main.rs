@@ -79,8 +79,10 @@ fn simulated(workload: &Workload, method: Method<'_>, rank: Rank) -> Vec<Transfe
     let transfer = |step| match step {
         Step::Receive { from, bytes, .. } => Some(Transfer::Receive(from, bytes)),
         Step::Send { to, bytes, .. } => Some(Transfer::Send(to, bytes)),
-        Step::Allreduce { vector, .. } => Some(Transfer::Allreduce(vector)),
-        Step::Local(_) | Step::Wait => None,
+        Step::Library { call: halocast_plan::plan::LibraryCall::Allreduce(vector), .. } => {
+            Some(Transfer::Allreduce(vector))
+        }
+        _ => None,
     };
     plan.steps(rank).into_iter().filter_map(transfer).collect()
 }

@@ -1,0 +1,57 @@
+//! One exchange as the engines see it: who sends what to whom, and on which terms.
+
+use halocast_plan::phase::Phase;
+use halocast_plan::table::{MessageTable, Row};
+use halocast_plan::units::{Bytes, Rank};
+use smallvec::SmallVec;
+
+use crate::tariff::TermsId;
+
+#[derive(Clone, Copy)]
+pub(crate) enum Pattern<'a> {
+    Listed(&'a MessageTable),
+    Round(&'a dyn Phase, u32),
+}
+
+#[derive(Clone, Copy)]
+pub(crate) struct Exchange<'a> {
+    pub(crate) pattern: Pattern<'a>,
+    pub(crate) terms: TermsId,
+    /// The messages of all ranks. For a round, the mean over its phase.
+    pub(crate) messages: u64,
+}
+
+impl Exchange<'_> {
+    /// Visits the receiver and size of each message of `rank`, in the order of sending.
+    #[inline(always)]
+    pub(crate) fn for_each_send(&self, rank: Rank, mut visit: impl FnMut(Rank, Bytes)) {
+        // One loop for both, so that `visit` is inlined.
+        let (mut peers, mut sizes) = (SmallVec::<[Rank; 8]>::new(), SmallVec::<[Bytes; 8]>::new());
+        let row = match self.pattern {
+            Pattern::Listed(table) => table.sends(rank),
+            Pattern::Round(phase, round) => {
+                phase.for_each_send(round, rank, &mut |send| {
+                    peers.push(send.peer);
+                    sizes.push(send.bytes);
+                });
+                Row { peers: &peers, sizes: &sizes }
+            }
+        };
+        for (to, bytes) in row.iter() {
+            visit(to, bytes);
+        }
+    }
+
+    /// The number of messages that `rank` receives.
+    #[inline]
+    pub(crate) fn receives(&self, rank: Rank) -> u64 {
+        match self.pattern {
+            Pattern::Listed(table) => table.received(rank).messages,
+            Pattern::Round(phase, round) => {
+                let mut count = 0;
+                phase.for_each_receive(round, rank, &mut |_| count += 1);
+                count
+            }
+        }
+    }
+}

@@ -1,0 +1,89 @@
+//! A plan's stages in one flat list, with library calls replaced by their models.
+
+use halocast_plan::phase::Phase;
+use halocast_plan::plan::{Carrier, Memory, Plan, Stage};
+use halocast_plan::work::Local;
+
+use crate::exchange::{Exchange, Pattern};
+use crate::tariff::TermsId;
+
+pub(crate) enum Item<'a> {
+    Local(&'a Local),
+    Listed(Exchange<'a>),
+    Rounds(Rounds<'a>),
+}
+
+#[derive(Clone, Copy)]
+pub(crate) struct Rounds<'a> {
+    pub(crate) phase: &'a dyn Phase,
+    pub(crate) memory: Memory,
+    pub(crate) terms: TermsId,
+    /// Of all rounds.
+    pub(crate) messages: u64,
+}
+
+impl<'a> Rounds<'a> {
+    pub(crate) fn exchange(&self, round: u32) -> Exchange<'a> {
+        Exchange {
+            pattern: Pattern::Round(self.phase, round),
+            terms: self.terms,
+            messages: self.messages.div_ceil(self.phase.rounds().into()),
+        }
+    }
+}
+
+impl Item<'_> {
+    pub(crate) fn messages(&self) -> u64 {
+        match self {
+            Self::Local(_) => 0,
+            Self::Listed(exchange) => exchange.messages,
+            Self::Rounds(rounds) => rounds.messages,
+        }
+    }
+}
+
+/// The items of a plan, and the carriers that their `TermsId`s number.
+pub(crate) struct Items<'a> {
+    pub(crate) list: Vec<Item<'a>>,
+    pub(crate) carriers: Vec<Carrier>,
+}
+
+impl<'a> Items<'a> {
+    pub(crate) fn of(plan: &'a Plan) -> Self {
+        let mut items = Self { list: Vec::new(), carriers: vec![Carrier::of(plan.choices)] };
+        items.append(&plan.stages);
+        items
+    }
+
+    fn terms(&mut self, carrier: Carrier) -> TermsId {
+        let known = self.carriers.iter().position(|known| *known == carrier);
+        TermsId(known.unwrap_or_else(|| {
+            self.carriers.push(carrier);
+            self.carriers.len() - 1
+        }) as u8)
+    }
+
+    fn append(&mut self, stages: &'a [Stage]) {
+        for stage in stages {
+            let item = match stage {
+                Stage::Library { modelled_as, .. } => {
+                    self.append(modelled_as);
+                    continue;
+                }
+                Stage::Local(local) => Item::Local(local),
+                Stage::Exchange { table, carrier, .. } => Item::Listed(Exchange {
+                    pattern: Pattern::Listed(table),
+                    terms: self.terms(*carrier),
+                    messages: table.total().messages,
+                }),
+                Stage::Rounds { phase, carrier } => Item::Rounds(Rounds {
+                    phase: &**phase,
+                    memory: carrier.memory,
+                    terms: self.terms(*carrier),
+                    messages: phase.volume().messages,
+                }),
+            };
+            self.list.push(item);
+        }
+    }
+}
