@@ -2,14 +2,14 @@
 
 use std::collections::BTreeMap;
 
-use halocast_models::{Locality, Tier};
+use halocast_models::Locality;
 use halocast_plan::units::Rank;
 
-use crate::cause::{Cost, Resource};
+use crate::cause::Cost;
 use crate::schedule::Schedule;
 use crate::survey::Survey;
 use crate::tariff::TermsId;
-use crate::wires::Post;
+use crate::wires::{Post, Transit, Wires};
 
 /// What kept a rank in an exchange the longest. Ranks fit in 24 bits, which leaves room for the kind.
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
@@ -86,6 +86,49 @@ pub(crate) struct Charges {
     pub(crate) transfers: Vec<Transfer>,
 }
 
+impl Charges {
+    pub(crate) fn add(&mut self, cost: Cost, seconds: f64) {
+        if seconds > 0.0 {
+            *self.fixed.entry(cost).or_default() += seconds;
+        }
+    }
+
+    /// What every rank pays before its first send.
+    pub(crate) fn add_call(&mut self, wires: &Wires<'_>, terms: TermsId) {
+        for (index, price) in wires.terms(terms).prices.call().iter().enumerate() {
+            self.add(Cost::Call(terms, index), price.seconds());
+        }
+    }
+
+    /// The time in flight of one message and its handshake.
+    pub(crate) fn add_flight(
+        &mut self,
+        wires: &Wires<'_>,
+        transit: &Transit,
+        receiver_was_late: bool,
+    ) {
+        let tariff = wires.tariff(transit);
+        let flights = match (transit.rendezvous, receiver_was_late) {
+            (false, _) => 1.0,
+            (true, false) => 1.0 + tariff.handshake_flights,
+            (true, true) => 2.0,
+        };
+        self.add(Cost::Latency(transit.terms, transit.locality), flights * tariff.latency);
+        self.add(Cost::Hops, flights * (wires.latency(transit) - tariff.latency));
+    }
+
+    pub(crate) fn total(&self) -> f64 {
+        self.fixed.values().chain(self.transfers.iter().map(|transfer| &transfer.seconds)).sum()
+    }
+
+    /// Appends `other`, with its times multiplied by `factor`.
+    pub(crate) fn append(&mut self, other: Self, factor: f64) {
+        other.fixed.into_iter().for_each(|(cost, seconds)| self.add(cost, seconds * factor));
+        let scaled = |one: Transfer| Transfer { seconds: one.seconds * factor, ..one };
+        self.transfers.extend(other.transfers.into_iter().map(scaled));
+    }
+}
+
 /// One message's time on the links.
 pub(crate) struct Transfer {
     pub(crate) seconds: f64,
@@ -109,15 +152,15 @@ pub(crate) fn charges(schedule: &Schedule<'_>, survey: &Survey, outcome: &Outcom
     if let Some(gpu) = schedule.wires.site.machine.gpu.as_ref().filter(|_| outcome.in_background) {
         // The halo's kernel is launched first, then the interior's.
         let (launches, wait) = (2.0 * gpu.launch_time.value.0, gpu.synchronisation_time.value.0);
-        walk.charge(Cost::Launch, launches);
-        walk.charge(Cost::Synchronisation, wait);
-        walk.charge(Cost::Kernel, outcome.seconds - launches - wait);
+        walk.charges.add(Cost::Launch, launches);
+        walk.charges.add(Cost::Synchronisation, wait);
+        walk.charges.add(Cost::Kernel, outcome.seconds - launches - wait);
         return walk.charges;
     }
     for index in (0..schedule.stretches.len()).rev() {
         schedule
             .work
-            .run(&schedule.stretches[index], rank, |cost, seconds| walk.charge(cost, seconds));
+            .run(&schedule.stretches[index], rank, |cost, seconds| walk.charges.add(cost, seconds));
         if let Some(exchange) = index.checked_sub(1) {
             rank = walk.cross(exchange, rank);
         }
@@ -126,12 +169,6 @@ pub(crate) fn charges(schedule: &Schedule<'_>, survey: &Survey, outcome: &Outcom
 }
 
 impl Walk<'_> {
-    fn charge(&mut self, cost: Cost, seconds: f64) {
-        if seconds > 0.0 {
-            *self.charges.fixed.entry(cost).or_default() += seconds;
-        }
-    }
-
     fn entry(&self, exchange: usize, rank: Rank) -> f64 {
         let left = exchange
             .checked_sub(1)
@@ -153,11 +190,9 @@ impl Walk<'_> {
 
     fn charge_sends(&mut self, terms: TermsId, posts: &[(Post, Vec<u32>)]) {
         let wires = &self.schedule.wires;
-        for (index, price) in wires.terms(terms).prices.call().iter().enumerate() {
-            self.charge(Cost::Call(terms, index), price.seconds());
-        }
+        self.charges.add_call(wires, terms);
         for (Post { transit, .. }, _) in posts {
-            self.charge(Cost::Send(terms, transit.locality), wires.tariff(transit).send);
+            self.charges.add(Cost::Send(terms, transit.locality), wires.tariff(transit).send);
         }
     }
 
@@ -173,7 +208,7 @@ impl Walk<'_> {
             let (pattern, entry) = (&self.schedule.exchanges[exchange], self.entry(exchange, rank));
             let sent = wires.for_each_post(pattern, rank, entry, &mut Vec::new(), |_, _| {});
             let matching = wires.terms(terms).matching(pattern.receives(rank));
-            self.charge(Cost::Matching(terms), matching);
+            self.charges.add(Cost::Matching(terms), matching);
             // A rank is taken to hear from the localities that it sends to, as in any gather-scatter.
             let mut localities: Vec<_> =
                 posts.iter().map(|(post, _)| post.transit.locality).collect();
@@ -183,7 +218,7 @@ impl Walk<'_> {
             let scale =
                 (f64::from(time) - sent - matching) / localities.iter().map(price).sum::<f64>();
             for locality in localities {
-                self.charge(Cost::Receive(terms, locality), price(&locality) * scale);
+                self.charges.add(Cost::Receive(terms, locality), price(&locality) * scale);
             }
             return rank;
         };
@@ -193,15 +228,9 @@ impl Walk<'_> {
         let start = wires.start(transit, post.sent, posted);
         let receiver_was_late =
             transit.rendezvous && start > post.sent + tariff.handshake_flights * latency;
-        let flights = match (transit.rendezvous, receiver_was_late) {
-            (false, _) => 1.0,
-            (true, false) => 1.0 + tariff.handshake_flights,
-            (true, true) => 2.0,
-        };
         let receive = if rank == transit.to { tariff.receive } else { 0.0 };
-        self.charge(Cost::Receive(terms, transit.locality), receive);
-        self.charge(Cost::Latency(terms, transit.locality), flights * tariff.latency);
-        self.charge(Cost::Hops, flights * (latency - tariff.latency));
+        self.charges.add(Cost::Receive(terms, transit.locality), receive);
+        self.charges.add_flight(wires, transit, receiver_was_late);
         let flowing = f64::from(time) - receive - latency - start;
         self.charge_transfer(exchange, links, flowing);
         if receiver_was_late {
@@ -213,17 +242,11 @@ impl Walk<'_> {
 
     fn charge_transfer(&mut self, exchange: usize, links: &[u32], seconds: f64) {
         let pressure = &self.survey.exchanges[exchange];
-        let cost = |resource| match resource {
-            Resource::Fabric(Tier::Nic) if pressure.per_message_share > 0.5 => Cost::MessageRate,
-            _ => Cost::Transfer(resource),
-        };
         let on_path = links.iter().map(|&link| self.schedule.wires.describe(link).0);
         let limit =
             on_path.max_by(|one, other| pressure.busy[one].total_cmp(&pressure.busy[other]));
         if let Some(limit) = limit.filter(|_| seconds > 0.0) {
-            let contenders =
-                pressure.busy.iter().map(|(&resource, &busy)| (cost(resource), busy)).collect();
-            self.charges.transfers.push(Transfer { seconds, limit: cost(limit), contenders });
+            self.charges.transfers.push(pressure.transfer(seconds, limit));
         }
     }
 }

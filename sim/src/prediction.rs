@@ -12,16 +12,13 @@ use halocast_plan::workload::Workload;
 use serde::Serialize;
 
 use crate::cause::{Cause, Cost, Resource};
-use crate::critical_path::Outcome;
 use crate::items::{Item, Items};
 use crate::local::LocalWork;
-use crate::progress::{self, JobPaths};
 use crate::schedule::Schedule;
-use crate::sharing::{ExactSolver, SlicedSolver};
 use crate::site::Site;
-use crate::survey::Survey;
+use crate::span::{self, Span};
 use crate::wires::Wires;
-use crate::{SimError, bracket, critical_path, interval};
+use crate::{SimError, interval};
 
 /// The most messages that the exact engine takes. Its time grows faster than their number.
 pub const MAX_EXACT_MESSAGES: u64 = 2_000_000;
@@ -154,47 +151,35 @@ impl<'a> Simulation<'a> {
         self.items.iter().map(Item::messages).sum()
     }
 
-    fn whole(&self) -> Schedule<'_> {
-        let mut schedule = Schedule::empty(&self.wires, &self.work);
-        self.items.iter().for_each(|item| schedule.push(item));
-        schedule
-    }
-
     /// A time that the operation cannot beat: the local work of rank 0.
     pub(crate) fn lower_bound(&self) -> Seconds {
-        let schedule = self.whole();
+        let mut schedule = Schedule::empty(&self.wires, &self.work);
+        self.items.iter().for_each(|item| schedule.push(item));
         let stretches = 0..schedule.stretches.len();
         Seconds(stretches.map(|stretch| schedule.elapsed(stretch, Rank(0)).foreground).sum())
     }
 
     pub(crate) fn run(&self, engine: Engine) -> Result<Prediction, SimError> {
-        let schedule = &self.whole();
         if engine == Engine::Exact && self.messages() > MAX_EXACT_MESSAGES {
             return Err(SimError::TooManyMessages(self.messages()));
         }
-        let survey = &Survey::new(schedule);
-        let paths = JobPaths { schedule, survey };
-        let mut outcome = match engine {
-            Engine::Exact => progress::simulate(schedule, survey, ExactSolver::new(&paths)),
-            Engine::Fast => bracket::estimate(schedule, survey)
-                .unwrap_or_else(|| progress::simulate(schedule, survey, SlicedSolver::new(&paths))),
-        };
+        let mut span = span::simulate(&self.wires, &self.work, &self.items, engine);
         // Twelve digits, so that sums in another order tie, and do not decide a ranking.
-        outcome.seconds = f64::from_bits((outcome.seconds.to_bits() + 0x800) & !0xFFF);
-        Ok(self.explain(schedule, survey, &outcome))
+        span.seconds = f64::from_bits((span.seconds.to_bits() + 0x800) & !0xFFF);
+        Ok(self.explain(&span))
     }
 
-    fn explain(&self, schedule: &Schedule<'_>, survey: &Survey, outcome: &Outcome) -> Prediction {
+    fn explain(&self, span: &Span) -> Prediction {
         let wires = &self.wires;
         let rests_on = |cost: Cost| cost.rests_on(wires);
-        let charges = critical_path::charges(schedule, survey, outcome);
-        let draws = interval::draws(outcome.seconds, &charges, rests_on);
-        let (low, high) = interval::interval(outcome.seconds, &draws);
+        let charges = &span.charges;
+        let draws = interval::draws(span.seconds, charges, rests_on);
+        let (low, high) = interval::interval(span.seconds, &draws);
 
         let transfers = charges.transfers.iter().map(|transfer| (transfer.limit, transfer.seconds));
         let mut costs: Vec<_> = charges.fixed.clone().into_iter().chain(transfers).collect();
         // The path is recorded in single precision.
-        let scale = outcome.seconds / costs.iter().map(|(_, seconds)| seconds).sum::<f64>();
+        let scale = span.seconds / costs.iter().map(|(_, seconds)| seconds).sum::<f64>();
         costs.iter_mut().for_each(|(_, seconds)| *seconds *= scale);
         let breakdown = largest_first(costs.iter().map(|&(cost, seconds)| (cost.cause(), seconds)));
         let assumed = costs.iter().flat_map(|&(cost, seconds)| {
@@ -204,18 +189,16 @@ impl<'a> Simulation<'a> {
         });
         let volume = self.plan.volume();
         Prediction {
-            seconds: Seconds(outcome.seconds),
+            seconds: Seconds(span.seconds),
             low: Seconds(low),
             high: Seconds(high),
             ranks: self.plan.ranks,
             messages: volume.messages,
             bytes: volume.bytes,
             bottleneck: breakdown.first().map(|part| part.name),
-            slowest_rank: outcome.slowest,
+            slowest_rank: span.slowest,
             breakdown,
-            busiest_links: largest_first(
-                survey.exchanges.iter().flat_map(|pressure| pressure.busy.clone()),
-            ),
+            busiest_links: largest_first(span.busy.iter().copied()),
             assumed: largest_first(assumed),
             memory: self.memory,
             draws,

@@ -92,7 +92,7 @@ pub(crate) fn simulate(
     survey: &Survey,
     solver: impl Solver<Tag>,
 ) -> Outcome {
-    let exchange = |pressure: &crate::survey::Pressure| Exchange {
+    let exchange = |pressure: &crate::loads::Pressure| Exchange {
         parties: Vec::new(),
         work_after: Vec::new(),
         remaining: schedule.wires.ranks(),

@@ -3,6 +3,7 @@
 use halocast_models::{Endpoint, LinkId, Locality};
 use halocast_plan::layout::Layout;
 use halocast_plan::plan::{Carrier, Memory};
+use halocast_plan::traffic::Message;
 use halocast_plan::units::{Bytes, Node, Rank};
 
 use crate::SimError;
@@ -168,6 +169,19 @@ impl<'a> Wires<'a> {
         self.seats[rank.index()].machine_node
     }
 
+    /// The job's node and the NIC by which `rank` reaches the fabric.
+    #[inline]
+    pub(crate) fn endpoint(&self, rank: Rank) -> (u32, u16) {
+        let seat = &self.seats[rank.index()];
+        (seat.job_node, seat.nic)
+    }
+
+    /// The link that bounds what `rank` sends to other nodes, if its NIC does not.
+    #[inline]
+    pub(crate) fn injection(&self, rank: Rank) -> Option<u32> {
+        self.banks[0].limits.then_some(self.banks[0].first + rank.0)
+    }
+
     #[inline]
     pub(crate) fn terms(&self, id: TermsId) -> &Terms<'a> {
         &self.terms[usize::from(id.0)]
@@ -230,21 +244,33 @@ impl<'a> Wires<'a> {
         links: &mut Vec<u32>,
         mut visit: impl FnMut(Post, &[u32]),
     ) -> f64 {
-        let terms = self.terms(exchange.terms);
-        let mut sent = entry + terms.call_time;
+        let mut sent = entry + self.terms(exchange.terms).call_time;
         exchange.for_each_send(from, |to, payload| {
-            links.clear();
-            let (locality, hops) = self.route(from, to, |link| links.push(link));
-            let tariff = &terms.tariffs[locality as usize];
-            let rendezvous = payload >= tariff.rendezvous_from;
-            // Sizes are below 2^63, and the signed conversion is a single instruction.
-            let weight = payload.0 as i64 as f64 * tariff.weight[usize::from(rendezvous)];
-            let weight = if links.is_empty() { 0.0 } else { later(weight, tariff.floor) };
-            sent += tariff.send;
-            let transit = Transit { from, to, hops, locality, terms: exchange.terms, rendezvous };
-            visit(Post { transit, payload, weight, sent }, links);
+            let post = self.post(exchange.terms, Message { from, to, bytes: payload }, sent, links);
+            sent = post.sent;
+            visit(post, links);
         });
         sent
+    }
+
+    /// One message, whose sender starts on it at `now`. Leaves its links in `links`.
+    #[inline(always)]
+    pub(crate) fn post(
+        &self,
+        terms: TermsId,
+        Message { from, to, bytes: payload }: Message,
+        now: f64,
+        links: &mut Vec<u32>,
+    ) -> Post {
+        links.clear();
+        let (locality, hops) = self.route(from, to, |link| links.push(link));
+        let tariff = &self.terms(terms).tariffs[locality as usize];
+        let rendezvous = payload >= tariff.rendezvous_from;
+        // Sizes are below 2^63, and the signed conversion is a single instruction.
+        let weight = payload.0 as i64 as f64 * tariff.weight[usize::from(rendezvous)];
+        let weight = if links.is_empty() { 0.0 } else { later(weight, tariff.floor) };
+        let transit = Transit { from, to, hops, locality, terms, rendezvous };
+        Post { transit, payload, weight, sent: now + tariff.send }
     }
 
     /// The time in flight of an empty message.

@@ -1,0 +1,264 @@
+//! The time of an exchange of all with all, from the load on each link and on each rank.
+//!
+//! Ranks behind one NIC take the same routes, so they count as one sender. Where even those have too many
+//! pairs, a sample of shifts stands for all: each shift loads every NIC alike, as the whole exchange does.
+
+use halocast_models::Locality;
+use halocast_plan::teams::Teams;
+use halocast_plan::traffic::Message;
+use halocast_plan::units::{Bytes, Rank};
+
+use crate::cause::Cost;
+use crate::critical_path::Charges;
+use crate::items::Rounds;
+use crate::loads::{GLOBAL, Loads, Pressure};
+use crate::sample::stratified;
+use crate::span::Span;
+use crate::tariff::TermsId;
+use crate::wires::{Post, Wires};
+
+/// Exchanges with at most this many messages are simulated message by message.
+pub(crate) const LISTED_MESSAGES: u64 = 20_000;
+
+/// The pairs of NICs that are routed, unless that leaves fewer shifts than `FEWEST_SHIFTS`.
+const ROUTED_PAIRS: u64 = 4_000_000;
+const FEWEST_SHIFTS: u64 = 128;
+
+/// Messages are sorted into this many periods by when they are sent.
+const PERIODS: usize = 8;
+
+/// The members of a team that share a NIC.
+struct Crowd {
+    node: u32,
+    /// Indices into the team, ascending.
+    members: std::ops::Range<usize>,
+}
+
+struct Team<'a> {
+    members: &'a [Rank],
+    /// Indices into `members`, by node, NIC and index.
+    sorted: Vec<u32>,
+    crowds: Vec<Crowd>,
+    /// Whether each crowd's members are consecutive, so that its messages to another go out together.
+    in_blocks: bool,
+}
+
+impl<'a> Team<'a> {
+    fn new(wires: &Wires<'_>, members: &'a [Rank]) -> Self {
+        let endpoint = |index: &u32| wires.endpoint(members[*index as usize]);
+        let mut sorted: Vec<u32> = (0..members.len() as u32).collect();
+        sorted.sort_by_key(endpoint);
+        let (mut crowds, mut first) = (Vec::new(), 0);
+        for crowd in sorted.chunk_by(|one, other| endpoint(one) == endpoint(other)) {
+            crowds.push(Crowd { node: endpoint(&crowd[0]).0, members: first..first + crowd.len() });
+            first += crowd.len();
+        }
+        let consecutive = |Crowd { members, .. }: &Crowd| {
+            (sorted[members.end - 1] - sorted[members.start]) as usize + 1 == members.len()
+        };
+        Self { members, in_blocks: crowds.iter().all(consecutive), sorted, crowds }
+    }
+
+    /// The indices of the members on each node.
+    fn by_node(&self) -> impl Iterator<Item = &[u32]> {
+        let nodes = self.crowds.chunk_by(|one, other| one.node == other.node);
+        nodes.map(|crowds| {
+            &self.sorted[crowds[0].members.start..crowds[crowds.len() - 1].members.end]
+        })
+    }
+
+    fn middle(&self, crowd: &Crowd) -> u32 {
+        self.sorted[crowd.members.start.midpoint(crowd.members.end)]
+    }
+}
+
+/// One rank's own time, by the locality of its peers.
+#[derive(Clone, Copy, Default)]
+struct Effort {
+    rank: Rank,
+    sends: [f64; 4],
+    receives: [f64; 4],
+    matching: f64,
+}
+
+impl Effort {
+    /// Every member gets what it sends, so one post stands for a send and a receive.
+    fn add(&mut self, wires: &Wires<'_>, post: &Post, times: f64) {
+        let locality = post.transit.locality as usize;
+        self.sends[locality] += post.sent * times;
+        self.receives[locality] += wires.tariff(&post.transit).receive * times;
+    }
+
+    fn sending(&self) -> f64 {
+        self.sends.iter().sum()
+    }
+
+    fn total(&self) -> f64 {
+        self.sending() + self.receives.iter().sum::<f64>() + self.matching
+    }
+}
+
+struct Tally<'a> {
+    wires: &'a Wires<'a>,
+    terms: TermsId,
+    bytes: Bytes,
+    /// Whether every rank starts with member 0, and not with the one after itself.
+    in_order: bool,
+    periods: Vec<Loads>,
+    busiest: Effort,
+    /// The message with the longest flight.
+    farthest: Option<Post>,
+    links: Vec<u32>,
+}
+
+impl Tally<'_> {
+    #[inline(always)]
+    fn post(&mut self, team: &Team<'_>, from: u32, to: u32) -> Post {
+        let [from, to] = [from, to].map(|index| team.members[index as usize]);
+        self.wires.post(self.terms, Message { from, to, bytes: self.bytes }, 0.0, &mut self.links)
+    }
+
+    #[inline]
+    fn period(&self, team: &Team<'_>, from: u32, to: u32) -> usize {
+        let size = team.members.len();
+        let after_itself = if to > from { to - from } else { size as u32 + to - from };
+        let turn = if self.in_order { to } else { after_itself } as usize;
+        if team.in_blocks { turn * PERIODS / size } else { 0 }
+    }
+
+    #[inline]
+    fn note(&mut self, post: Post) {
+        let latency = |post: &Post| self.wires.latency(&post.transit);
+        if self.farthest.as_ref().is_none_or(|farthest| latency(&post) > latency(farthest)) {
+            self.farthest = Some(post);
+        }
+    }
+
+    /// Adds the messages within nodes, and each rank's own share of those between them.
+    fn add_ranks(&mut self, team: &Team<'_>) {
+        let (wires, size) = (self.wires, team.members.len());
+        let matching = wires.terms(self.terms).matching(size as u64 - 1);
+        let ends = [team.sorted[0], team.sorted[size - 1]];
+        for node in team.by_node() {
+            let stranger = ends.into_iter().find(|end| !node.contains(end));
+            for &from in node {
+                let rank = team.members[from as usize];
+                let mut effort = Effort { rank, matching, ..Effort::default() };
+                for &to in node.iter().filter(|&&to| to != from) {
+                    let (post, period) = (self.post(team, from, to), self.period(team, from, to));
+                    self.periods[period].add(wires, &post, &self.links, 1.0);
+                    effort.add(wires, &post, 1.0);
+                    self.note(post);
+                }
+                if let Some(to) = stranger {
+                    let (post, times) = (self.post(team, from, to), (size - node.len()) as f64);
+                    effort.add(wires, &post, times);
+                    if let Some(link) = wires.injection(rank) {
+                        self.periods[0].add_to_link(link, post.weight * times);
+                    }
+                }
+                if effort.total() >= self.busiest.total() {
+                    self.busiest = effort;
+                }
+            }
+        }
+    }
+
+    /// Adds the messages between nodes, from at most `shifts` shifts.
+    fn add_crowds(&mut self, team: &Team<'_>, shifts: u32) {
+        let (wires, crowds) = (self.wires, &team.crowds);
+        let others = crowds.len() as u32 - 1;
+        for (shift, stands_for) in stratified(others, shifts.min(others)) {
+            let receivers = crowds.iter().cycle().skip(shift as usize + 1);
+            for (senders, receivers) in crowds.iter().zip(receivers) {
+                if senders.node == receivers.node {
+                    continue;
+                }
+                let (from, to) = (team.middle(senders), team.middle(receivers));
+                let (post, period) = (self.post(team, from, to), self.period(team, from, to));
+                let pairs = (senders.members.len() * receivers.members.len()) as f64;
+                let fabric =
+                    &self.links[usize::from(wires.injection(post.transit.from).is_some())..];
+                self.periods[period].add(wires, &post, fabric, pairs * f64::from(stands_for));
+                self.note(post);
+            }
+        }
+    }
+}
+
+fn starts_with_first_member(rounds: &Rounds<'_>, teams: &Teams) -> bool {
+    teams.iter().find(|members| members.len() > 2).is_some_and(|members| {
+        let mut first = None;
+        rounds.phase.for_each_send(0, members[1], &mut |send| _ = first.get_or_insert(send.peer));
+        first == Some(members[0])
+    })
+}
+
+/// The span of the one round of `rounds`, in which the members of each team send each other `bytes`.
+pub(crate) fn estimate(
+    wires: &Wires<'_>,
+    rounds: &Rounds<'_>,
+    teams: &Teams,
+    bytes: Bytes,
+) -> Span {
+    let mut tally = Tally {
+        wires,
+        terms: rounds.terms,
+        bytes,
+        in_order: starts_with_first_member(rounds, teams),
+        periods: (0..PERIODS).map(|_| Loads::new(wires)).collect(),
+        busiest: Effort::default(),
+        farthest: None,
+        links: Vec::new(),
+    };
+    let teams: Vec<_> = teams.iter().map(|members| Team::new(wires, members)).collect();
+    let crowds: u64 = teams.iter().map(|team| team.crowds.len() as u64).sum();
+    for team in &teams {
+        tally.add_ranks(team);
+        tally.add_crowds(team, (ROUTED_PAIRS / crowds).max(FEWEST_SHIFTS) as u32);
+    }
+    let Tally { periods, busiest, farthest, terms, .. } = tally;
+
+    // No link is done before it has carried what is sent from some period on.
+    let mut from_then_on = Loads::new(wires);
+    let mut ends: Vec<(f64, Pressure)> = Vec::new();
+    for (period, loads) in periods.into_iter().enumerate().rev() {
+        from_then_on = from_then_on.merge(loads);
+        let mut pressure = from_then_on.pressure(wires);
+        pressure.busy.extend(pressure.with_detours.map(|busiest| (GLOBAL, busiest)));
+        ends.push((period as f64 / PERIODS as f64, pressure));
+    }
+    let busy = ends[PERIODS - 1].1.busy.clone().into_iter().collect();
+    let end = |(sent, pressure): &(f64, Pressure)| sent * busiest.sending() + pressure.link_bound();
+    let worst = ends.iter().max_by(|one, other| end(one).total_cmp(&end(other)));
+
+    let mut by_rank = sends(wires, terms, &busiest, 1.0);
+    by_rank.add(Cost::Matching(terms), busiest.matching);
+    for (locality, seconds) in Locality::ALL.into_iter().zip(busiest.receives) {
+        by_rank.add(Cost::Receive(terms, locality), seconds);
+    }
+    let by_links = worst.zip(farthest).map(|(worst @ (sent, pressure), post)| {
+        let last_is_late = busiest.sending() > end(worst);
+        let mut charges = sends(wires, terms, &busiest, if last_is_late { 1.0 } else { *sent });
+        let limit = pressure.busy.iter().max_by(|one, other| one.1.total_cmp(other.1));
+        if let Some((&limit, &seconds)) = limit.filter(|_| !last_is_late) {
+            charges.transfers.push(pressure.transfer(seconds, limit));
+        }
+        charges.add_flight(wires, &post.transit, false);
+        charges
+            .add(Cost::Receive(terms, post.transit.locality), wires.tariff(&post.transit).receive);
+        charges
+    });
+    let charges = by_links.filter(|links| links.total() > by_rank.total()).unwrap_or(by_rank);
+    Span { seconds: charges.total(), slowest: busiest.rank, charges, busy }
+}
+
+/// The call, and a `share` of the sends of `effort`.
+fn sends(wires: &Wires<'_>, terms: TermsId, effort: &Effort, share: f64) -> Charges {
+    let mut charges = Charges::default();
+    charges.add_call(wires, terms);
+    for (locality, seconds) in Locality::ALL.into_iter().zip(effort.sends) {
+        charges.add(Cost::Send(terms, locality), seconds * share);
+    }
+    charges
+}

@@ -1,0 +1,81 @@
+//! The time of a long phase, from some of its rounds.
+
+use halocast_plan::choices::Engine;
+use halocast_plan::phase::Rhythm;
+
+use crate::critical_path::Exit;
+use crate::items::Rounds;
+use crate::schedule::Schedule;
+use crate::span::Span;
+use crate::wires::later;
+
+/// The rounds that are simulated have about this many messages, within the limits below.
+const SAMPLED_MESSAGES: u64 = 100_000;
+const FEWEST_ROUNDS: u64 = 24;
+const MOST_ROUNDS: u64 = 256;
+
+/// Its multiples are spread evenly modulo 1, and so fall in step with no count of nodes or switches.
+const GOLDEN_RATIO: f64 = 0.618_033_988_749_895;
+
+/// One of `count` things from each of `picks` equal stretches of them.
+pub(crate) fn stratified(count: u32, picks: u32) -> impl DoubleEndedIterator<Item = (u32, u32)> {
+    let edge = move |pick: u32| (u64::from(pick) * u64::from(count) / u64::from(picks)) as u32;
+    (0..picks).map(move |pick| {
+        let (first, width) = (edge(pick), edge(pick + 1) - edge(pick));
+        let within = (0.5 + f64::from(pick) * GOLDEN_RATIO).fract();
+        (first + (within * f64::from(width)) as u32, width)
+    })
+}
+
+/// The span of `rounds`, or `None` if it has so few that all should be simulated.
+pub(crate) fn estimate<'a>(mut schedule: Schedule<'a>, rounds: &Rounds<'a>) -> Option<Span> {
+    let all = rounds.phase.rounds();
+    // A rank without messages still has to pass through the round.
+    let each = rounds.exchange(0).messages.max(u64::from(schedule.wires.ranks()) / 4).max(1);
+    let picks = (SAMPLED_MESSAGES / each).clamp(FEWEST_ROUNDS, MOST_ROUNDS) as u32;
+    if all <= picks + picks / 2 {
+        return None;
+    }
+    for (round, _) in stratified(all, picks) {
+        schedule.push_round(rounds, round);
+    }
+    let (span, outcome) = Span::listed(&schedule, Engine::Fast);
+    let pace = match rounds.phase.rhythm() {
+        Rhythm::Steady => steady_pace(&outcome.exits),
+        _ => shifting_pace(&outcome.exits, span.seconds),
+    };
+    let (seconds, mut whole) = (span.seconds + pace * f64::from(all - picks), Span::default());
+    whole.append(span, seconds, f64::from(all) / f64::from(picks));
+    Some(whole)
+}
+
+fn times(exits: &[Exit]) -> impl Iterator<Item = f64> {
+    exits.iter().map(|exit| f64::from(exit.time))
+}
+
+fn last(exits: &[Exit]) -> f64 {
+    times(exits).fold(0.0, later)
+}
+
+fn mean(exits: &[Exit]) -> f64 {
+    times(exits).sum::<f64>() / exits.len() as f64
+}
+
+/// The time of a round, long after the start.
+///
+/// Where a delay only travels round a ring, the mean rank has that pace from the first round. Where some
+/// link holds its ranks back in every round, the last rank has it, and the others follow only later.
+fn steady_pace(exits: &[Vec<Exit>]) -> f64 {
+    let settled = &exits[exits.len() / 3..];
+    let rounds = (settled.len() - 1) as f64;
+    let of_mean = (mean(&settled[settled.len() - 1]) - mean(&settled[0])) / rounds;
+    let lasts: Vec<f64> = settled.iter().map(|exits| last(exits)).collect();
+    let mut steps: Vec<f64> = lasts.windows(3).map(|three| (three[2] - three[0]) / 2.0).collect();
+    steps.sort_unstable_by(f64::total_cmp);
+    later(of_mean, steps[steps.len() / 3])
+}
+
+/// The mean time of a round, without the lead that the last rank builds up once.
+fn shifting_pace(exits: &[Vec<Exit>], seconds: f64) -> f64 {
+    seconds / exits.len() as f64
+}

@@ -1,0 +1,98 @@
+//! Simulates a plan in spans that follow each other, and adds them up.
+//!
+//! Most plans are one span. The fast engine gives a span of its own to each phase that is too dense or
+//! too long to list. Such a phase ties its ranks together, so little is lost by starting them at once.
+
+use halocast_plan::choices::Engine;
+use halocast_plan::phase::Rhythm;
+use halocast_plan::units::Rank;
+
+use crate::cause::Resource;
+use crate::critical_path::{self, Charges, Outcome};
+use crate::items::Item;
+use crate::local::{Chore, LocalWork};
+use crate::progress::{self, JobPaths};
+use crate::schedule::Schedule;
+use crate::sharing::{ExactSolver, SlicedSolver};
+use crate::survey::Survey;
+use crate::wires::Wires;
+use crate::{bracket, dense, sample};
+
+/// The time of some stages, and its causes.
+#[derive(Default)]
+pub(crate) struct Span {
+    pub(crate) seconds: f64,
+    pub(crate) slowest: Rank,
+    pub(crate) charges: Charges,
+    /// For each exchange and kind of link, the time that its busiest needs at full rate.
+    pub(crate) busy: Vec<(Resource, f64)>,
+}
+
+impl Span {
+    /// Simulates every message of `schedule`.
+    pub(crate) fn listed(schedule: &Schedule<'_>, engine: Engine) -> (Self, Outcome) {
+        let survey = &Survey::new(schedule);
+        let paths = JobPaths { schedule, survey };
+        let outcome = match engine {
+            Engine::Exact => progress::simulate(schedule, survey, ExactSolver::new(&paths)),
+            Engine::Fast => bracket::estimate(schedule, survey)
+                .unwrap_or_else(|| progress::simulate(schedule, survey, SlicedSolver::new(&paths))),
+        };
+        let span = Self {
+            seconds: outcome.seconds,
+            slowest: outcome.slowest,
+            charges: critical_path::charges(schedule, survey, &outcome),
+            busy: survey.exchanges.iter().flat_map(|pressure| pressure.busy.clone()).collect(),
+        };
+        (span, outcome)
+    }
+
+    /// Appends `next`, stretched to take `seconds` and to load the links `times` as much.
+    pub(crate) fn append(&mut self, next: Self, seconds: f64, times: f64) {
+        if next.seconds > 0.0 {
+            self.seconds += seconds;
+            self.slowest = next.slowest;
+            self.charges.append(next.charges, seconds / next.seconds);
+        }
+        self.busy.extend(next.busy.into_iter().map(|(resource, busy)| (resource, busy * times)));
+    }
+
+    fn then(&mut self, next: Self) {
+        let seconds = next.seconds;
+        self.append(next, seconds, 1.0);
+    }
+}
+
+/// Simulates `items`.
+pub(crate) fn simulate<'a>(
+    wires: &'a Wires<'a>,
+    work: &'a LocalWork<'a>,
+    items: &[Item<'a>],
+    engine: Engine,
+) -> Span {
+    let empty = || Schedule::empty(wires, work);
+    let (mut whole, mut open) = (Span::default(), empty());
+    for item in items {
+        let (Item::Rounds(rounds), Engine::Fast) = (item, engine) else {
+            open.push(item);
+            continue;
+        };
+        let (apart, after) = match rounds.phase.rhythm() {
+            Rhythm::Dense { teams, bytes, .. } if rounds.messages > dense::LISTED_MESSAGES => {
+                let moves = Chore::Moves(rounds.phase, 0, rounds.memory);
+                (Some(dense::estimate(wires, rounds, teams, bytes)), Some(moves))
+            }
+            Rhythm::Steady | Rhythm::Shifting => (sample::estimate(empty(), rounds), None),
+            _ => (None, None),
+        };
+        let Some(apart) = apart else {
+            open.push(item);
+            continue;
+        };
+        whole.then(Span::listed(&std::mem::replace(&mut open, empty()), engine).0);
+        whole.then(apart);
+        after.into_iter().for_each(|moves| open.push_chore(moves));
+    }
+    whole.then(Span::listed(&open, engine).0);
+    whole
+}
