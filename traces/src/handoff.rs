@@ -34,11 +34,24 @@ pub struct Description {
     pub compiler: Option<PathBuf>,
 }
 
-/// What one launch measures: each method, on each operation, on each problem.
+/// What one launch measures.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Task {
-    /// The sizes and orders.
+    /// The processes that the launcher is to start.
+    pub processes: u32,
+    /// The jobs, which run one after another and need have nothing in common.
     pub problems: Vec<Problem>,
+}
+
+/// One job, to be measured with each method on each operation.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Problem {
+    /// What the user asked for.
+    pub job: Job,
+    /// Where each rank's data comes from.
+    pub shape: Shape,
+    /// The problem in whose [directory](Handoff::directory_of_parts) the ranks' parts are.
+    pub parts: usize,
     /// What a gather-scatter is to do.
     pub operations: Vec<Operation>,
     /// The choices, with defaults filled in. Those with the same buffers are adjacent.
@@ -51,17 +64,10 @@ pub struct Task {
     pub ranks_per_node: u32,
     /// Each rank's slot.
     pub slots: Vec<u32>,
+    /// Each rank's process. The others sleep meanwhile.
+    pub processes: Vec<u32>,
     /// How many operations to time, unless the program is to choose.
     pub iterations: Option<u32>,
-}
-
-/// A job at one size and order.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Problem {
-    /// What the user asked for.
-    pub job: Job,
-    /// Where each rank's data comes from.
-    pub shape: Shape,
 }
 
 /// What a gather-scatter library can be asked to do.
@@ -102,6 +108,8 @@ pub enum Shape {
     },
     /// Messages. A rank's part is a [`PartMessage`] for each that it sends or receives, by sender and receiver.
     Traffic,
+    /// Each rank makes its own data from the job's options.
+    Generated,
 }
 
 /// Which of a point's copies one element holds. The serial answer follows from this alone.
@@ -193,8 +201,8 @@ pub struct Row {
 /// How a run ended.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub enum Outcome {
-    /// It ran, rightly or wrongly.
-    Ran(Vec<Row>),
+    /// It ran, rightly or wrongly, and every problem has its rows.
+    Ran,
     /// The launcher's processes found only this many ranks in their job.
     WrongRankCount(u32),
 }
@@ -246,6 +254,11 @@ impl Handoff<'_> {
         self.read_json(TASK)
     }
 
+    /// Where the parts of one problem are kept.
+    pub fn directory_of_parts(self, problem: usize) -> PathBuf {
+        self.0.join(format!("problem-{problem}"))
+    }
+
     /// Stores the part of each rank, in one file that starts with where each begins and the last ends.
     pub fn write_parts<T: Pod>(
         self,
@@ -295,6 +308,16 @@ impl Handoff<'_> {
         self.0.join(STARTED).exists()
     }
 
+    /// Stores a problem's rows, as soon as it has been measured.
+    pub fn write_rows(self, problem: usize, rows: &[Row]) -> Result<(), HandoffError> {
+        self.write_json(&format!("rows-{problem}.json"), &rows)
+    }
+
+    /// Loads a problem's rows, if the run got that far.
+    pub fn read_rows(self, problem: usize) -> Result<Option<Vec<Row>>, HandoffError> {
+        self.read_if_written(&format!("rows-{problem}.json"))
+    }
+
     /// Stores how the run ended.
     pub fn write_outcome(self, outcome: &Outcome) -> Result<(), HandoffError> {
         self.write_json(OUTCOME, outcome)
@@ -302,8 +325,11 @@ impl Handoff<'_> {
 
     /// Loads how the run ended, if it got that far.
     pub fn read_outcome(self) -> Result<Option<Outcome>, HandoffError> {
-        let written = self.0.join(OUTCOME).exists();
-        written.then(|| self.read_json(OUTCOME)).transpose()
+        self.read_if_written(OUTCOME)
+    }
+
+    fn read_if_written<T: DeserializeOwned>(self, name: &str) -> Result<Option<T>, HandoffError> {
+        self.0.join(name).exists().then(|| self.read_json(name)).transpose()
     }
 }
 

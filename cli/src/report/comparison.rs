@@ -7,7 +7,7 @@ use halocast_plan::choices::Choices;
 use serde::Serialize;
 
 use super::run::{Measurement, place};
-use super::table;
+use super::{counted, table};
 
 #[derive(Serialize)]
 struct Fields<Row> {
@@ -25,7 +25,8 @@ pub fn write(measurements: &[Measurement<'_>], library: &str, json: bool) -> Res
         return Ok(serde_json::to_string_pretty(&Fields { rows, verified })?);
     }
     let mut parts = Vec::new();
-    if let Some((case, measured)) = ran.max_by_key(|(_, measured)| measured.gpu.is_some()) {
+    let widest = ran.rev().max_by_key(|(_, measured)| (measured.ranks, measured.gpu.is_some()));
+    if let Some((case, measured)) = widest {
         let place = place(case, measured, library);
         parts.push(format!("{place}, {} placement", case.placement));
     }
@@ -38,7 +39,17 @@ pub fn write(measurements: &[Measurement<'_>], library: &str, json: bool) -> Res
         let texts = |row: Vec<(_, String)>| row.into_iter().map(|(_, text)| text).collect();
         let points = case.point_counts();
         let table = table(&titles, rows.into_iter().map(texts));
-        parts.push(format!("{}{points}\n\n{table}", case.title));
+        let (ranks, nodes) = (case.layout.ranks().into(), case.layout.nodes().into());
+        let own_layout = match widest.is_some_and(|(other, _)| other.layout != case.layout) {
+            true => format!(
+                "\n{} on {}, {} placement",
+                counted(ranks, "rank"),
+                counted(nodes, "node"),
+                case.placement
+            ),
+            false => String::new(),
+        };
+        parts.push(format!("{}{own_layout}{points}\n\n{table}", case.title));
     }
     let notes: BTreeSet<String> = measurements.iter().filter_map(note).collect();
     parts.push(Vec::from_iter(notes).join("\n"));

@@ -67,7 +67,7 @@ impl Measurement<'_> {
     fn gather_scatter(&self) -> Option<&GatherScatterOptions> {
         match &self.job.workload {
             WorkloadOptions::Gs(options) => Some(options),
-            WorkloadOptions::Traffic(_) => None,
+            _ => None,
         }
     }
 

@@ -4,9 +4,25 @@ use anyhow::Result;
 use halocast_plan::mesh::{Mesh, Numbering, Partition, entity_dimension};
 use halocast_plan::table::MessageTable;
 use halocast_plan::units::{Bytes, Rank};
+use halocast_plan::workload::Workload;
 use halocast_traces::handoff::{Copies, Entity, Handoff, PartMessage, Shape};
 
-pub fn write_mesh(handoff: Handoff<'_>, mesh: &Mesh, partition: &Partition) -> Result<Shape> {
+use crate::case::Case;
+
+/// This frees the mesh, whose memory the ranks on this host may need.
+pub fn write(handoff: Handoff<'_>, case: &mut Case) -> Result<Shape> {
+    match (&case.workload, case.partitioned.take(), &case.boxed) {
+        (Workload::Traffic(table), ..) => write_traffic(handoff, table),
+        (_, Some((mesh, partition)), _) => write_mesh(handoff, &mesh, &partition),
+        (_, _, Some(mesh)) => {
+            let axes = mesh.axes().iter().filter(|axis| axis.order > 0);
+            Ok(Shape::Box { elements: axes.map(|axis| axis.elements).collect(), grid: mesh.grid() })
+        }
+        _ => Ok(Shape::Generated),
+    }
+}
+
+fn write_mesh(handoff: Handoff<'_>, mesh: &Mesh, partition: &Partition) -> Result<Shape> {
     let numbering = Numbering::new(mesh)?;
     let dimensions: Vec<usize> =
         (0..numbering.entities_per_element() as u8).map(entity_dimension).collect();
@@ -29,7 +45,7 @@ pub fn write_mesh(handoff: Handoff<'_>, mesh: &Mesh, partition: &Partition) -> R
     Ok(Shape::Mesh { dimension: numbering.dimension, counts: numbering.counts })
 }
 
-pub fn write_traffic(handoff: Handoff<'_>, table: &MessageTable) -> Result<Shape> {
+fn write_traffic(handoff: Handoff<'_>, table: &MessageTable) -> Result<Shape> {
     let message =
         |from: Rank, to: Rank, bytes: Bytes| PartMessage { from: from.0, to: to.0, bytes: bytes.0 };
     handoff.write_parts(table.ranks(), |rank| {

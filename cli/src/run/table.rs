@@ -5,7 +5,8 @@ use std::sync::Arc;
 use anyhow::{Result, bail, ensure};
 use clap::parser::ValueSource;
 use clap::{ArgMatches, Args, ValueEnum, value_parser};
-use halocast_plan::choices::{Buffers, Choices};
+use halocast_plan::choices::{Algorithm, Buffers, Choices};
+use halocast_plan::error::PlanError;
 use halocast_plan::mesh::MeshSharing;
 use halocast_plan::sharing::MAX_ORDER;
 use halocast_plan::workload::Workload;
@@ -27,13 +28,15 @@ const MAX_PROBLEMS: usize = 1000;
 /// What `--compare` varies.
 #[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
 enum Dimension {
+    /// Every algorithm
+    Algorithms,
     /// Every algorithm and kind of call, and the pair that a trial picks
     Methods,
     /// Gather-scatter, gather and scatter
     Operations,
     /// Host, staged and device
     Buffers,
-    /// All three, as far as other options leave them open
+    /// All of these, as far as other options leave them open
     All,
 }
 
@@ -123,23 +126,38 @@ impl TableOptions {
         Ok(self.values(Dimension::Operations, self.operation))
     }
 
-    /// The legal combinations, of which there is at least one.
-    pub fn methods(&self, options: &JobOptions) -> Result<Vec<Choices>> {
+    /// The buffers to measure, without those that the calls rule out unless that leaves none.
+    pub fn buffers(&self, options: &JobOptions) -> Result<Vec<Buffers>> {
         let both = options.algorithm.is_some() && options.calls.is_some();
         self.check_open(Dimension::Methods, both, "--algorithm and --calls")?;
+        self.check_open(Dimension::Algorithms, options.algorithm.is_some(), "--algorithm")?;
         self.check_open(Dimension::Buffers, options.buffers.is_some(), "--buffers")?;
+        let calls = options.calls.unwrap_or_default();
+        let check = |&buffers: &Buffers| Choices { calls, buffers, ..Choices::default() }.check();
+        legal(self.values(Dimension::Buffers, options.buffers), check)
+    }
+
+    /// The legal combinations, of which there is at least one.
+    pub fn methods(
+        &self,
+        options: &JobOptions,
+        case: &Case,
+        buffers: &[Buffers],
+    ) -> Result<Vec<Choices>> {
+        let algorithms =
+            match self.compares(Dimension::Algorithms) || self.compares(Dimension::Methods) {
+                true if options.algorithm.is_none() => Algorithm::value_variants(),
+                _ => &[case.choices.algorithm],
+            };
         let mut all = Vec::new();
-        for buffers in self.values::<Buffers>(Dimension::Buffers, options.buffers) {
-            for algorithm in self.values(Dimension::Methods, options.algorithm) {
+        for &buffers in buffers {
+            for &algorithm in algorithms {
                 let calls = self.values(Dimension::Methods, options.calls).into_iter();
                 all.extend(calls.map(|calls| Choices { algorithm, calls, buffers }));
             }
         }
-        if all.iter().all(|method| method.check().is_err()) {
-            all[0].check()?;
-        }
-        all.retain(|method| method.check().is_ok());
-        Ok(all)
+        let outline = case.workload.outline();
+        legal(all, |method| outline.allows(method.algorithm).and(method.check()))
     }
 
     /// `job` at each order and size.
@@ -147,7 +165,7 @@ impl TableOptions {
         let gs = match &job.workload {
             _ if !self.sweeps() => return Ok(vec![job.clone()]),
             WorkloadOptions::Gs(gs) => gs,
-            WorkloadOptions::Traffic(_) => {
+            _ => {
                 bail!("only gs has sizes and orders; leave out --sweep, --sizes and --orders")
             }
         };
@@ -193,6 +211,15 @@ impl TableOptions {
         let (largest, step) = SWEEP.get(order as usize - 1).copied().unwrap_or(beyond);
         (2..=largest).step_by(step).collect()
     }
+}
+
+/// Those of `all` that pass `check` or, if none does, why the first fails.
+fn legal<T>(mut all: Vec<T>, check: impl Fn(&T) -> Result<(), PlanError>) -> Result<Vec<T>> {
+    if all.iter().all(|one| check(one).is_err()) {
+        check(&all[0])?;
+    }
+    all.retain(|one| check(one).is_ok());
+    Ok(all)
 }
 
 /// Loads jobs that differ only in size and order. All get the first one's layout, and its partition.

@@ -124,3 +124,28 @@ fn options_that_contradict_each_other_are_refused() {
         bench.refuses(&mut bench.command(&format!("run {options}")), cause);
     }
 }
+
+#[test]
+fn unrelated_jobs_share_one_launch() {
+    let Some(bench) = Bench::with_mpi() else {
+        return;
+    };
+    bench.write_traffic(4);
+    let jobs = [
+        "gs --box 2x2x2 --order 2 --ranks 3 --ranks-per-node 1",
+        "traffic traffic.mtx --ranks-per-node 2 --algorithm node-aware --placement cyclic",
+        "gs --global-box 5x2x2 --ranks 5 --ranks-per-node 3 --placement random",
+    ];
+    let [first, second, third] = jobs;
+    let table =
+        bench.json(&format!("run {first} --also '{second}' --also '{third}' --iterations 2"));
+    assert_eq!(table["rows"].as_array().unwrap().len(), jobs.len());
+    for (index, job) in jobs.into_iter().enumerate() {
+        let (row, predicted) = (&table["rows"][index], bench.json(&format!("predict {job}")));
+        assert_eq!(row["verified"], true, "{job}");
+        for field in ["ranks", "nodes", "messages", "bytes"] {
+            assert_eq!(row[field], predicted[field], "{field} of {job}");
+        }
+    }
+    bench.refuses(&mut bench.command("run gs --also 'gs --order 99'"), "--also \"gs --order 99\"");
+}

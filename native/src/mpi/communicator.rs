@@ -86,7 +86,7 @@ impl Communicator<'_> {
     }
 
     /// The processes that give the same `group`, in the order of their `rank`.
-    pub(super) fn split(&self, group: u32, rank: Rank) -> Result<Self, Error> {
+    pub fn split(&self, group: u32, rank: Rank) -> Result<Self, Error> {
         // SAFETY: the result is a new handle, in the same session.
         unsafe {
             let (group, key, mut handle) = (group as c_int, rank.0 as c_int, ffi::RSMPI_COMM_NULL);

@@ -1,12 +1,9 @@
 //! The way in for a program that has started MPI itself.
 
-use std::ffi::c_int;
-
 use ::mpi::ffi;
 use ::mpi::raw::AsRaw;
 use halocast_plan::layout::Layout;
 
-use super::datatype::datatype_of;
 use super::{Communicator, Limits, Reduction, call};
 use crate::Error;
 
@@ -61,13 +58,7 @@ impl<'session> Communicator<'session> {
     pub fn layout_of_hosts(&self) -> Result<Layout, Error> {
         let rank = u64::from(self.rank().0);
         let [leader] = self.on_this_host()?.reduce(Reduction::Minimum, [rank])?;
-        let (leader, mut leaders) = (leader as c_int, vec![0 as c_int; self.size() as usize]);
-        // SAFETY: `leaders` has room for one value of the type named from each rank.
-        unsafe {
-            let (from, to) = ((&raw const leader).cast(), leaders.as_mut_ptr().cast());
-            let kind = datatype_of::<i32>();
-            call!(MPI_Allgather(from, 1, kind, to, 1, kind, self.handle))?;
-        }
+        let leaders = self.gather_from_all(leader as u32)?;
         // A host's lowest rank leads it, and so comes before the others.
         let (mut places, mut sizes) = (Vec::<(usize, u32)>::new(), Vec::new());
         for leader in leaders {

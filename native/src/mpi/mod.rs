@@ -4,6 +4,7 @@ mod channel;
 mod communicator;
 mod datatype;
 mod foreign;
+mod groups;
 mod number;
 mod sparse;
 mod transport;

@@ -1,7 +1,7 @@
-//! Measures a gather-scatter with each method and operation of a task.
+//! Measures a gather-scatter with each method and operation of a problem.
 
 use anyhow::Result;
-use halocast_native::{Choice, Error, Options};
+use halocast_native::{Choice, Options};
 use halocast_plan::choices::Choices;
 use halocast_plan::units::Seconds;
 use halocast_traces::handoff::{Operation, Report, Row};
@@ -14,18 +14,18 @@ use crate::{Context, or_refusal, timing, together};
 
 /// The rows of one problem, by operation and then by method.
 pub fn run<T: Real>(context: &Context<'_>, options: &GatherScatterOptions) -> Result<Vec<Row>> {
-    let task = context.task;
+    let problem = context.problem;
     let points = or_refusal(Points::load(context, options))?;
-    let mut rows = vec![Vec::new(); task.operations.len()];
-    for alike in task.methods.chunk_by(|one, other| one.buffers == other.buffers) {
+    let mut rows = vec![Vec::new(); problem.operations.len()];
+    for alike in problem.methods.chunk_by(|one, other| one.buffers == other.buffers) {
         let named = alike.iter().map(|&choices| (choices, false));
-        for (choices, by_trial) in named.chain(task.trial.then_some((alike[0], true))) {
+        for (choices, by_trial) in named.chain(problem.trial.then_some((alike[0], true))) {
             let mut made = match &points {
                 Ok(points) => or_refusal(set_up(context, points, choices, by_trial))?
                     .map(|(backend, seconds)| (backend, seconds, points)),
                 Err(reason) => Err(reason.clone()),
             };
-            for (&operation, rows) in task.operations.iter().zip(&mut rows) {
+            for (&operation, rows) in problem.operations.iter().zip(&mut rows) {
                 let result = match &mut made {
                     Ok((backend, seconds, points)) => or_refusal(measure::<T>(
                         context, options, points, backend, operation, *seconds,
@@ -51,8 +51,6 @@ fn set_up<'a>(
     choices: Choices,
     by_trial: bool,
 ) -> Result<(Backend<'a>, Seconds)> {
-    let gpu = context.gpu.filter(|_| choices.buffers.on_gpu());
-    let gpu = gpu.map(|opened| opened.as_ref().map_err(Error::clone));
     let options = Options {
         choice: match by_trial {
             true => Choice::Trial { allow_differing_copies: true },
@@ -63,7 +61,9 @@ fn set_up<'a>(
         ..Options::default()
     };
     let (ranks, ids) = (context.ranks, &points.ids);
-    timing::set_up(context, || Backend::new(ranks, gpu.transpose()?, ids, choices.buffers, options))
+    timing::set_up(context, || {
+        Backend::new(ranks, context.gpu_for(choices.buffers)?, ids, choices.buffers, options)
+    })
 }
 
 fn measure<T: Real>(

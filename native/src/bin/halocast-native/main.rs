@@ -20,10 +20,11 @@ use halocast_native::Error;
 use halocast_native::cuda::{self, CudaError, Gpu};
 use halocast_native::mpi::{self, Communicator, Session};
 use halocast_plan::boxes::Grid;
-use halocast_plan::choices::ValueType;
+use halocast_plan::choices::{Buffers, Choices, ValueType};
 use halocast_plan::layout::Layout;
+use halocast_plan::units::Rank;
 use halocast_traces::handoff::{
-    Description, Handoff, Outcome, Problem, Report, Shape, Task, VERSION,
+    Description, Handoff, Outcome, Problem, Report, Row, Shape, VERSION,
 };
 use halocast_traces::job::WorkloadOptions;
 
@@ -48,8 +49,8 @@ struct Context<'a> {
     /// The ranks, numbered as in the layout.
     ranks: &'a Communicator<'a>,
     hosts: &'a Hosts<'a>,
+    /// Where the problem's parts are.
     handoff: Handoff<'a>,
-    task: &'a Task,
     layout: &'a Layout,
     /// This rank's GPU, if any method needs one.
     gpu: Option<&'a Result<Gpu, Error>>,
@@ -58,12 +59,27 @@ struct Context<'a> {
     index: usize,
 }
 
-impl Context<'_> {
+impl<'a> Context<'a> {
     fn grid(&self) -> Option<Grid> {
         match self.problem.shape {
             Shape::Box { grid, .. } => Some(grid),
-            Shape::Mesh { .. } | Shape::Traffic => None,
+            _ => None,
         }
+    }
+
+    /// A row for each method, from `measure` or from its refusal.
+    fn each_method(&self, mut measure: impl FnMut(Choices) -> Result<Report>) -> Result<Vec<Row>> {
+        let row = |&choices| {
+            let result = or_refusal(measure(choices))?;
+            Ok(Row { problem: self.index, operation: None, choices, by_trial: false, result })
+        };
+        self.problem.methods.iter().map(row).collect()
+    }
+
+    /// This rank's GPU, if `buffers` are on one.
+    fn gpu_for(&self, buffers: Buffers) -> Result<Option<&'a Gpu>, Error> {
+        let gpu = self.gpu.filter(|_| buffers.on_gpu());
+        gpu.map(|opened| opened.as_ref().map_err(Error::clone)).transpose()
     }
 
     /// Gives every rank's report the fault of the lowest rank that found one.
@@ -154,40 +170,50 @@ fn run(session: &Session, handoff: Handoff<'_>) -> Result<Option<Outcome>> {
     let world = session.world()?;
     let unseen = "run halocast in a directory that all nodes share";
     let task = handoff.read_task().map_err(|error| anyhow::anyhow!("{error}; {unseen}"))?;
-    let layout = Layout::new(task.nodes, task.ranks_per_node, task.slots.clone())?;
-    let first = world.rank().0 == 0;
-    if world.size() != layout.ranks() {
-        return Ok(first.then_some(Outcome::WrongRankCount(world.size())));
+    let (process, count) = (world.rank().0, task.problems.len());
+    if world.size() != task.processes {
+        return Ok((process == 0).then_some(Outcome::WrongRankCount(world.size())));
     }
-    if first {
+    if process == 0 {
         handoff.mark_started()?;
     }
-    let ranks = world.reordered(layout.ranks_by_slot()[world.rank().index()])?;
-    let hosts = Hosts::survey(&ranks, &layout)?;
-    let on_gpus = task.methods.iter().any(|method| method.buffers.on_gpu());
-    let gpu = on_gpus.then(|| Gpu::nearest(&ranks));
-    let (mut rows, writes) = (Vec::new(), ranks.rank().0 == 0);
+    let mut methods = task.problems.iter().flat_map(|problem| &problem.methods);
+    let gpu = methods.any(|method| method.buffers.on_gpu()).then(|| Gpu::nearest(&world));
     for (index, problem) in task.problems.iter().enumerate() {
-        if writes && task.problems.len() > 1 {
-            eprintln!("measuring {} of {}", index + 1, task.problems.len());
+        if process == 0 && count > 1 {
+            eprintln!("measuring {} of {count}", index + 1);
         }
-        let context = Context {
-            ranks: &ranks,
-            hosts: &hosts,
-            handoff,
-            task: &task,
-            layout: &layout,
-            gpu: gpu.as_ref(),
-            problem,
-            index,
-        };
-        rows.extend(match &problem.job.workload {
-            WorkloadOptions::Gs(options) => match options.value_type {
-                ValueType::F64 => fields::run::<f64>(&context, options),
-                ValueType::F32 => fields::run::<f32>(&context, options),
-            },
-            WorkloadOptions::Traffic(_) => messages::run(&context),
-        }?);
+        let rank = problem.processes.iter().position(|&other| other == process);
+        let ranks = world.split(rank.is_none().into(), Rank(rank.unwrap_or(0) as u32))?;
+        if rank.is_some() {
+            let layout = Layout::new(problem.nodes, problem.ranks_per_node, problem.slots.clone())?;
+            let rows = measure(&Context {
+                ranks: &ranks,
+                hosts: &Hosts::survey(&ranks, &layout)?,
+                handoff: Handoff(&handoff.directory_of_parts(problem.parts)),
+                layout: &layout,
+                gpu: gpu.as_ref(),
+                problem,
+                index,
+            })?;
+            if rank == Some(0) {
+                handoff.write_rows(index, &rows)?;
+            }
+        }
+        world.barrier_asleep()?;
     }
-    Ok(writes.then_some(Outcome::Ran(rows)))
+    Ok((process == 0).then_some(Outcome::Ran))
+}
+
+/// A row for each of the problem's methods and operations.
+fn measure(context: &Context<'_>) -> Result<Vec<Row>> {
+    match &context.problem.job.workload {
+        WorkloadOptions::Gs(options) => match options.value_type {
+            ValueType::F64 => fields::run::<f64>(context, options),
+            ValueType::F32 => fields::run::<f32>(context, options),
+        },
+        WorkloadOptions::Traffic(_) => {
+            context.each_method(|choices| messages::measure(context, choices))
+        }
+    }
 }

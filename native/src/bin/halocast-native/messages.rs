@@ -6,11 +6,11 @@ use halocast_native::{Error, Method, Traffic};
 use halocast_plan::choices::Choices;
 use halocast_plan::units::{Bytes, Rank};
 use halocast_plan::workload::Outline;
-use halocast_traces::handoff::{PartMessage, Report, Row};
+use halocast_traces::handoff::{PartMessage, Report};
 
 use crate::serial::scramble;
 use crate::timing::{self, Timed};
-use crate::{Context, or_refusal, together};
+use crate::{Context, together};
 
 /// The contents that are timed and those that are checked differ, so a stale buffer cannot pass.
 #[derive(Clone, Copy)]
@@ -45,21 +45,7 @@ impl Timed for Traffic<'_> {
     }
 }
 
-/// A row for each method.
-pub fn run(context: &Context<'_>) -> Result<Vec<Row>> {
-    let row = |&choices| {
-        Ok(Row {
-            problem: context.index,
-            operation: None,
-            choices,
-            by_trial: false,
-            result: or_refusal(measure(context, choices))?,
-        })
-    };
-    context.task.methods.iter().map(row).collect()
-}
-
-fn measure(context: &Context<'_>, choices: Choices) -> Result<Report> {
+pub fn measure(context: &Context<'_>, choices: Choices) -> Result<Report> {
     let (ranks, rank) = (context.ranks, context.ranks.rank());
     let part: Vec<PartMessage> =
         together(ranks, context.handoff.read_part(rank).map_err(Into::into))?;

@@ -72,7 +72,7 @@ fn read_part(context: &Context<'_>, options: &GatherScatterOptions) -> Result<(P
             let entries = numbering.elements() as u64 * u64::from(options.order + 1).pow(dimension);
             (Part::Mesh(numbering, copies), dimension, entries)
         }
-        Shape::Traffic => bail!("the task of a gather-scatter has neither a box nor a mesh"),
+        _ => bail!("the task of a gather-scatter has neither a box nor a mesh"),
     };
     if entries > MAX_ENTRIES {
         bail!(Error::TooManyEntries(entries));

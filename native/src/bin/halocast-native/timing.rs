@@ -74,7 +74,7 @@ pub fn measure(
     let each = start.elapsed().as_secs_f64() / f64::from(WARM_UPS - 1);
     let [each, setup] = ranks.reduce(Reduction::Maximum, [each, setup.0])?;
     let affordable = ((BUDGET.0 / each) as u32).clamp(FEWEST_ITERATIONS, MOST_ITERATIONS);
-    let iterations = context.task.iterations.unwrap_or(affordable).max(1);
+    let iterations = context.problem.iterations.unwrap_or(affordable).max(1);
     let times = time_each(context, operation, iterations)?;
 
     let sent = operation.transfers().iter().filter_map(|transfer| match *transfer {

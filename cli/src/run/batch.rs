@@ -1,0 +1,155 @@
+//! One launch that measures a list of unrelated jobs.
+
+use std::fs;
+use std::process::ExitStatus;
+
+use anyhow::{Result, bail};
+use halocast_plan::choices::Choices;
+use halocast_plan::layout::Layout;
+use halocast_plan::units::{Node, Rank};
+use halocast_traces::handoff::{Handoff, Operation, Outcome, Problem, Row, Task};
+use halocast_traces::job::Job;
+
+use super::launcher::{self, Launcher};
+use super::parts;
+use super::process::Scratch;
+use super::program::Native;
+use crate::case::Case;
+
+/// A job, and the ways in which it is to be measured.
+pub struct Entry {
+    pub job: Job,
+    pub case: Case,
+    /// What a gather-scatter is to do.
+    pub operations: Vec<Operation>,
+    /// Legal ones. Those with the same buffers are adjacent.
+    pub methods: Vec<Choices>,
+    /// Whether to measure, too, the method that a trial picks.
+    pub trial: bool,
+    pub iterations: Option<u32>,
+    /// Whether each rank's part is that of the entry before, as for one mesh at several orders.
+    pub same_parts: bool,
+}
+
+/// What came of a launch whose ranks came up.
+pub struct Batch {
+    /// The rows of the entries that were finished, in order.
+    pub rows: Vec<Row>,
+    /// Whether that is all of them.
+    pub complete: bool,
+    pub status: ExitStatus,
+}
+
+/// The layout of the entry with the most ranks, which is the one to launch.
+pub fn widest(entries: &[Entry]) -> &Layout {
+    let layouts = entries.iter().map(|entry| &entry.case.layout);
+    layouts.rev().max_by_key(|layout| layout.ranks()).expect("a run has a job")
+}
+
+/// Starts the ranks of `launch`, and has each entry measured on as many of them as it needs.
+pub fn measure(
+    entries: &mut [Entry],
+    launch: &Layout,
+    native: &Native,
+    launcher: &Launcher,
+) -> Result<Batch> {
+    let scratch = Scratch::create()?;
+    let task = write_task(Handoff(scratch.path()), entries, launch)?;
+    let mut command = launcher.command(launch);
+    let typed = launcher::as_typed(&command);
+    let (scratch, status) = scratch.run_with_directory(command.arg(&native.path))?;
+
+    let (handoff, library) = (Handoff(scratch.path()), &native.description.library);
+    let ranks = launch.ranks();
+    match handoff.read_outcome()? {
+        Some(Outcome::WrongRankCount(1)) => bail!(
+            "`{typed}` started single processes, not one job of {ranks} ranks. It probably belongs to \
+             another MPI than {library}, which halocast-native was built with; name that MPI's launcher \
+             with --launcher (srun may need --mpi=pmix or --mpi=pmi2)"
+        ),
+        Some(Outcome::WrongRankCount(started)) => bail!(
+            "`{typed}` started {started} ranks, but the job has {ranks}; give the count to --ranks, \
+             and leave it out of --launcher"
+        ),
+        None if !handoff.started() => bail!(
+            "`{typed}` did not bring up the ranks ({status}). It must be a launcher of {library}, which \
+             halocast-native was built with, and every node must see {} and {}",
+            native.path.display(),
+            scratch.path().display()
+        ),
+        outcome => {
+            let mut rows = Vec::new();
+            for problem in 0..task.problems.len() {
+                rows.extend(handoff.read_rows(problem)?.into_iter().flatten());
+            }
+            Ok(Batch { rows, complete: outcome.is_some(), status })
+        }
+    }
+}
+
+fn write_task(handoff: Handoff<'_>, entries: &mut [Entry], launch: &Layout) -> Result<Task> {
+    let mut problems: Vec<Problem> = Vec::new();
+    for (index, entry) in entries.iter_mut().enumerate() {
+        let (shape, parts) = match problems.last().filter(|_| entry.same_parts) {
+            Some(last) => (last.shape.clone(), last.parts),
+            None => {
+                let directory = handoff.directory_of_parts(index);
+                fs::create_dir(&directory)?;
+                (parts::write(Handoff(&directory), &mut entry.case)?, index)
+            }
+        };
+        let layout = &entry.case.layout;
+        problems.push(Problem {
+            job: entry.job.clone(),
+            shape,
+            parts,
+            operations: entry.operations.clone(),
+            methods: entry.methods.clone(),
+            trial: entry.trial,
+            nodes: layout.nodes(),
+            ranks_per_node: layout.ranks_per_node(),
+            slots: layout.slots().to_vec(),
+            processes: processes(layout, launch),
+            iterations: entry.iterations,
+        });
+    }
+    let task = Task { processes: launch.ranks(), problems };
+    handoff.write_task(&task)?;
+    Ok(task)
+}
+
+/// The process of each rank of `job`. Where its nodes fit on those of `launch`, each node's ranks are
+/// spread evenly over that node's processes, as the model spreads them over its cores. Otherwise they
+/// take the first processes.
+fn processes(job: &Layout, launch: &Layout) -> Vec<u32> {
+    let nodes = || (0..job.nodes()).map(Node);
+    let fits = job.nodes() <= launch.nodes()
+        && nodes().all(|node| job.ranks_on(node).len() <= launch.ranks_on(node).len());
+    let (mut processes, mut first) = (vec![0; job.ranks() as usize], 0);
+    for node in nodes() {
+        let ranks: &[Rank] = job.ranks_on(node);
+        let room = if fits { launch.ranks_on(node).len() } else { ranks.len() };
+        for (position, rank) in ranks.iter().enumerate() {
+            processes[rank.index()] = (first + position * room / ranks.len()) as u32;
+        }
+        first += room;
+    }
+    processes
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_smaller_job_keeps_its_nodes_where_they_fit() {
+        let launch = Layout::block(8, 4).unwrap();
+        let of = |ranks, per_node| processes(&Layout::block(ranks, per_node).unwrap(), &launch);
+        assert_eq!(of(8, 4), [0, 1, 2, 3, 4, 5, 6, 7]);
+        assert_eq!(of(2, 1), [0, 4]);
+        assert_eq!(of(3, 2), [0, 2, 4]);
+        assert_eq!(of(3, 1), [0, 1, 2]);
+        let shuffled = Layout::new(2, 4, vec![5, 0, 2]).unwrap();
+        assert_eq!(processes(&shuffled, &shuffled), [2, 0, 1]);
+    }
+}
