@@ -84,6 +84,7 @@ impl Case {
         };
         let Loaded { workload, partitioned, boxed, title, block } = match &job.workload {
             WorkloadOptions::Traffic(traffic) => load_traffic(traffic, options.ranks, &shape)?,
+            WorkloadOptions::Particles(_) => anyhow::bail!("particles cannot be planned yet"),
             WorkloadOptions::Gs(gs) => match &gs.mesh {
                 Some(path) => load_mesh(gs, path, options.ranks, &shape)?,
                 None => load_box(gs, options.ranks, choices.algorithm, &shape)?,

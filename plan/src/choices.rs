@@ -73,6 +73,51 @@ pub enum Buffers {
     Device,
 }
 
+/// How a rank learns who sends to it, and how much.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, ValueEnum, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Discovery {
+    /// A count to each neighbour, and an MPI_Allreduce that tells whether anything goes further
+    #[default]
+    Neighbor,
+    /// A count to every other rank, point to point
+    Dense,
+    /// One MPI_Alltoall of the counts
+    Alltoall,
+    /// One MPI_Reduce_scatter_block for the number of senders, then their counts
+    ReduceScatter,
+    /// An MPI_Put of each count, between two fences
+    Rma,
+    /// An MPI_Issend of each count, then a nonblocking collective
+    Nbx,
+    /// The same, with the counts between two nodes in one message
+    NodeAwareNbx,
+}
+
+/// Where particles start, and how they move.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, ValueEnum, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Scenario {
+    /// A normal cloud in electric and magnetic fields, as in IPPL's PenningTrap
+    #[default]
+    PenningTrap,
+    /// A weak density wave, as in IPPL's LandauDamping
+    LandauDamping,
+    /// An even density with a drift
+    Uniform,
+}
+
+/// How the cells of a domain are divided among the ranks.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, ValueEnum, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum DecompositionKind {
+    /// Orthogonal recursive bisection, for equal numbers of particles
+    #[default]
+    Orb,
+    /// A grid of equal boxes
+    Bricks,
+}
+
 /// The type of a field's values.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, ValueEnum, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
@@ -122,6 +167,7 @@ pub enum Engine {
 }
 
 display_as_value!(Algorithm, Calls, Buffers, ValueType, Placement, Allocation, Engine);
+display_as_value!(Discovery, Scenario, DecompositionKind);
 
 impl Buffers {
     /// Whether the data lives on a GPU.

@@ -12,6 +12,7 @@ pub mod choices;
 pub mod error;
 pub mod layout;
 pub mod mesh;
+pub mod particles;
 pub mod phase;
 pub mod plan;
 pub mod relay;

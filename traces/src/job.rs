@@ -5,7 +5,9 @@ use std::path::PathBuf;
 use std::str::FromStr;
 
 use clap::{Args, Subcommand, ValueEnum, value_parser};
-use halocast_plan::choices::{Algorithm, Allocation, Buffers, Calls, Engine, Placement, ValueType};
+use halocast_plan::choices::{
+    Algorithm, Allocation, Buffers, Calls, Discovery, Engine, Placement, ValueType,
+};
 use halocast_plan::layout::MAX_RANKS;
 use halocast_plan::sharing::MAX_ORDER;
 use halocast_plan::units::Bytes;
@@ -32,6 +34,8 @@ pub struct Job {
 pub enum WorkloadOptions {
     /// A gather-scatter on a box or on a Nek5000 or nekRS mesh
     Gs(GatherScatterOptions),
+    /// The migration of particles between the boxes of a periodic domain
+    Particles(Box<crate::particles::ParticleOptions>),
     /// The messages of your own program, from a Matrix Market file
     Traffic(TrafficOptions),
 }
@@ -107,6 +111,9 @@ pub struct JobOptions {
     /// Where the data lives [default: device where there are GPUs, otherwise host]
     #[arg(long, global = true, ignore_case = true)]
     pub buffers: Option<Buffers>,
+    /// How receivers learn their senders [default: neighbor for particles; for traffic they know]
+    #[arg(long, global = true, ignore_case = true)]
+    pub discovery: Option<Discovery>,
     /// Which nodes of the machine the job gets [default: contiguous]
     #[arg(long, global = true, ignore_case = true)]
     pub allocation: Option<Allocation>,

@@ -4,5 +4,6 @@ pub mod handoff;
 pub mod job;
 pub mod matrix_market;
 pub mod mesh;
+pub mod particles;
 pub mod slots;
 mod text_lines;

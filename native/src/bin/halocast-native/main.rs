@@ -212,6 +212,7 @@ fn measure(context: &Context<'_>) -> Result<Vec<Row>> {
             ValueType::F64 => fields::run::<f64>(context, options),
             ValueType::F32 => fields::run::<f32>(context, options),
         },
+        WorkloadOptions::Particles(_) => anyhow::bail!("particles cannot be run yet"),
         WorkloadOptions::Traffic(_) => {
             context.each_method(|choices| messages::measure(context, choices))
         }

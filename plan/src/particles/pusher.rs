@@ -1,0 +1,40 @@
+//! One time step of one particle, in the external fields alone.
+
+/// The side of the Penning trap's box.
+pub(super) const TRAP_SIDE: f64 = 20.0;
+
+/// The trap's electric field for each unit of distance from its centre, as in IPPL's PenningTrap.
+const TRAP_GRADIENT: [f64; 3] = [-0.75, -0.75, 1.5];
+
+/// The trap's magnetic field, along z.
+const TRAP_MAGNETIC_FIELD: f64 = 5.0;
+
+/// Advances particles: by the Boris scheme in the trap, with a charge to mass of -1, and otherwise
+/// in straight lines.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Pusher {
+    /// The time step.
+    pub time_step: f64,
+    /// Whether the Penning trap's fields act.
+    pub trapped: bool,
+}
+
+impl Pusher {
+    /// Advances one particle, and leaves its position unwrapped.
+    #[inline]
+    pub fn push(&self, position: &mut [f64; 3], velocity: &mut [f64; 3]) {
+        if self.trapped {
+            let half_step = -0.5 * self.time_step;
+            let kick = [0, 1, 2]
+                .map(|axis| half_step * TRAP_GRADIENT[axis] * (position[axis] - TRAP_SIDE / 2.0));
+            let [x, y, z] = [0, 1, 2].map(|axis| velocity[axis] + kick[axis]);
+            let tangent = half_step * TRAP_MAGNETIC_FIELD;
+            let sine = 2.0 * tangent / (1.0 + tangent * tangent);
+            let turned = [x + sine * (y - tangent * x), y - sine * (x + tangent * y), z];
+            *velocity = [0, 1, 2].map(|axis| turned[axis] + kick[axis]);
+        }
+        for axis in 0..3 {
+            position[axis] += self.time_step * velocity[axis];
+        }
+    }
+}
