@@ -10,6 +10,7 @@ pub mod boxes;
 pub mod checker;
 pub mod choices;
 pub mod error;
+pub mod graph;
 pub mod layout;
 pub mod mesh;
 pub mod particles;

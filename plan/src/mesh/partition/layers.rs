@@ -7,7 +7,7 @@
 use std::hint::select_unpredictable;
 
 use super::cells::{Cell, Turn, link};
-use super::improve::Window;
+use crate::graph::Window;
 use crate::mesh::{Mesh, MeshError};
 
 /// A structured box. In 2D the last axis is one element deep.

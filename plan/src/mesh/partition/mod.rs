@@ -2,10 +2,7 @@
 
 mod by_keys;
 mod cells;
-mod graph;
-mod improve;
 mod layers;
-mod multilevel;
 mod polish;
 mod recursion;
 
@@ -31,6 +28,11 @@ pub(super) enum Effort {
 }
 
 impl Effort {
+    /// How often to try the coarse levels of a bisection of `elements`.
+    fn tries(self, elements: usize) -> usize {
+        (1 + elements / if self == Self::Thorough { 32 } else { 4096 }).min(4)
+    }
+
     /// Thorough for as long as that takes a few seconds.
     pub fn for_elements(elements: u64) -> Self {
         if elements <= 1 << 19 { Self::Thorough } else { Self::Quick }

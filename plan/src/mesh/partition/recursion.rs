@@ -3,11 +3,10 @@
 use std::ops::{Range, RangeInclusive};
 
 use super::cells::{Cell, link, split};
-use super::graph::Graph;
-use super::improve::{Improver, Window};
+use crate::graph::{self, Graph, Improver, Window};
 use super::layers::Unfolding;
 use super::polish::polish;
-use super::{Effort, even_sizes, multilevel, sizes};
+use super::{Effort, even_sizes, sizes};
 use crate::mesh::{Mesh, MeshError};
 use crate::units::Rank;
 
@@ -124,7 +123,7 @@ impl Recursion<'_> {
             graph.fill(cells.iter().map(Cell::linked));
             let mut improver = Improver::default();
             let (score, found) =
-                multilevel::bisect(&graph, window, self.effort, seed, &mut improver);
+                graph::bisect(&graph, window, self.effort.tries(graph.len()), seed, &mut improver);
             // Improving the flat cut is not worth its time when it starts far behind.
             if flat_cut > 2 * score.cut || score < improver.improve(&graph, &mut sides, window) {
                 sides = found;

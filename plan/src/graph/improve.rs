@@ -1,40 +1,44 @@
 //! Improves a bisection by moving one vertex at a time (Fiduccia and Mattheyses, 1982).
 
-use super::graph::Graph;
+use super::Graph;
 
 const MOST_PASSES: usize = 8;
 
-/// The numbers of elements that side 0 may have.
+/// The weights that side 0 may have.
 #[derive(Clone, Copy)]
-pub(super) struct Window {
+pub struct Window {
+    /// The lowest.
     pub least: u32,
+    /// The highest.
     pub most: u32,
 }
 
 impl Window {
-    pub fn middle(self) -> u32 {
+    pub(crate) fn middle(self) -> u32 {
         self.least.midpoint(self.most)
     }
 
     /// How far `count` lies outside.
-    pub fn excess(self, count: u32) -> u32 {
+    pub(crate) fn excess(self, count: u32) -> u32 {
         self.least.saturating_sub(count) + count.saturating_sub(self.most)
     }
 
     /// The window of side 1.
-    pub fn mirrored(self, total: u32) -> Self {
+    pub(crate) fn mirrored(self, total: u32) -> Self {
         Self { least: total - self.most, most: total - self.least }
     }
 
-    pub fn widened(self, by: u32) -> Self {
+    pub(crate) fn widened(self, by: u32) -> Self {
         Self { least: self.least.saturating_sub(by), most: self.most + by }
     }
 }
 
 /// How good a bisection is. Lower is better, and balance comes first.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) struct Score {
+pub struct Score {
+    /// How far side 0 lies outside its window.
     pub excess: u32,
+    /// The weight of the edges between the sides.
     pub cut: u32,
 }
 
@@ -93,12 +97,12 @@ impl Buckets {
 
 /// Buffers that are reused from one improvement to the next.
 #[derive(Default)]
-pub(super) struct Improver {
+pub struct Improver {
     vertices: Vec<Vertex>,
     queues: [Buckets; 2],
     moves: Vec<u32>,
     largest_gain: i32,
-    /// Elements on side 0.
+    /// The weight of side 0.
     count: u32,
     cut: u32,
 }

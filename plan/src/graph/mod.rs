@@ -1,26 +1,35 @@
-//! A weighted graph of elements or clusters of them, and its coarsening.
+//! A weighted graph of elements, ranks or clusters of them, and its bisection.
+
+mod improve;
+mod multilevel;
 
 use std::hint::select_unpredictable;
 
 use rand::RngExt;
 use rand::rngs::Xoshiro256PlusPlus;
 
+pub use self::improve::{Improver, Score, Window};
+pub use self::multilevel::bisect;
+
 const UNMATCHED: u32 = u32::MAX;
 
 const EDGES_CLEARED_AT_ONCE: usize = 1024;
 
+/// One direction of an edge.
 #[derive(Clone, Copy, Default)]
-pub(super) struct Edge {
+pub struct Edge {
+    /// The other vertex.
     pub to: u32,
-    /// Faces.
+    /// A small number: bisection keeps a queue for each sum of them.
     pub weight: u32,
 }
 
+/// An undirected graph, which lists each edge at both its ends.
 #[derive(Default)]
-pub(super) struct Graph {
+pub struct Graph {
     starts: Vec<u32>,
     edges: Vec<Edge>,
-    /// Each vertex's number of elements.
+    /// Each vertex's weight.
     pub weights: Vec<u32>,
 }
 
@@ -40,17 +49,47 @@ impl Graph {
         }
     }
 
+    /// Adds a vertex.
+    #[inline]
+    pub fn push(&mut self, weight: u32, edges: impl Iterator<Item = Edge>) {
+        if self.starts.is_empty() {
+            self.starts.push(0);
+        }
+        self.weights.push(weight);
+        edges.for_each(|edge| self.edges.push(edge));
+        self.starts.push(self.edges.len() as u32);
+    }
+
+    /// The graphs of the two sides, whose vertices keep their order.
+    pub fn split(&self, sides: &[u8]) -> [Self; 2] {
+        let (mut counts, mut halves) = ([0, 0], [Self::default(), Self::default()]);
+        let number = |&side: &u8| {
+            counts[usize::from(side)] += 1;
+            counts[usize::from(side)] - 1
+        };
+        let numbers: Vec<u32> = sides.iter().map(number).collect();
+        halves.iter_mut().for_each(|half| half.edges.reserve(self.edges.len() / 2));
+        for (vertex, &side) in sides.iter().enumerate() {
+            let inside = self.edges(vertex).iter().filter(|edge| sides[edge.to as usize] == side);
+            let edges = inside.map(|edge| Edge { to: numbers[edge.to as usize], ..*edge });
+            halves[usize::from(side)].push(self.weights[vertex], edges);
+        }
+        halves
+    }
+
+    /// The number of vertices.
+    #[allow(clippy::len_without_is_empty, reason = "no caller has a graph without vertices")]
     pub fn len(&self) -> usize {
         self.weights.len()
     }
 
-    pub fn edges(&self, vertex: usize) -> &[Edge] {
+    fn edges(&self, vertex: usize) -> &[Edge] {
         &self.edges[self.starts[vertex] as usize..self.starts[vertex + 1] as usize]
     }
 
     /// Joins strongly connected pairs that weigh at most `heaviest` together. Returns the smaller
     /// graph, and each vertex's place in it.
-    pub fn coarsen(&self, heaviest: u32, random: &mut Xoshiro256PlusPlus) -> (Self, Vec<u32>) {
+    fn coarsen(&self, heaviest: u32, random: &mut Xoshiro256PlusPlus) -> (Self, Vec<u32>) {
         let mut parents = vec![UNMATCHED; self.len()];
         let mut members = Vec::with_capacity(self.len());
         let mut weights = Vec::with_capacity(self.len() * 3 / 5);
