@@ -19,6 +19,7 @@ use halocast_traces::job::{
 };
 use halocast_traces::{matrix_market, mesh, slots};
 
+use crate::case_collective;
 use crate::shape::block_layout;
 
 const DEFAULT_MACHINE: &str = "generic";
@@ -50,7 +51,7 @@ pub struct Case {
 }
 
 /// Gives the job in block order, from the ranks that the workload fixes and the most that it allows.
-type Shape<'a> = &'a dyn Fn(Option<u32>, u64) -> Result<Layout>;
+pub type Shape<'a> = &'a dyn Fn(Option<u32>, u64) -> Result<Layout>;
 
 struct Loaded {
     workload: Workload,
@@ -70,7 +71,7 @@ impl Case {
             (Some(_), Some(Calls::SharedMemory)) => Buffers::Staged,
             (Some(_), _) => Buffers::Device,
         };
-        let choices = Choices {
+        let mut choices = Choices {
             algorithm: options.algorithm.unwrap_or_default(),
             calls: options.calls.unwrap_or_default(),
             buffers: options.buffers.unwrap_or(usual_buffers),
@@ -85,6 +86,14 @@ impl Case {
         let Loaded { workload, partitioned, boxed, title, block } = match &job.workload {
             WorkloadOptions::Traffic(traffic) => load_traffic(traffic, options.ranks, &shape)?,
             WorkloadOptions::Particles(_) => anyhow::bail!("particles cannot be planned yet"),
+            WorkloadOptions::Collective(collective) => {
+                let per_node = options.ranks_per_node.unwrap_or(full_node);
+                let (workload, title, block) =
+                    case_collective::load(collective, options, &machine, per_node, &shape)?;
+                let block = site(options, &machine, &block)?.locate(block);
+                choices.algorithm = options.algorithm.unwrap_or(workload.outline().algorithms()[0]);
+                Loaded { workload, partitioned: None, boxed: None, title, block }
+            }
             WorkloadOptions::Gs(gs) => match &gs.mesh {
                 Some(path) => load_mesh(gs, path, options.ranks, &shape)?,
                 None => load_box(gs, options.ranks, choices.algorithm, &shape)?,
@@ -126,7 +135,7 @@ fn read_placement(path: &Path, block: &Layout) -> Result<Layout> {
         listed == ranks as usize,
         "{name} has {listed} slots, but the job has {ranks} ranks; give one slot for each rank"
     );
-    Layout::new(block.nodes(), block.ranks_per_node(), slots).with_context(|| name.to_string())
+    block.rearranged(slots).with_context(|| name.to_string())
 }
 
 fn load_traffic(options: &TrafficOptions, ranks: Option<u32>, shape: Shape<'_>) -> Result<Loaded> {

@@ -1,6 +1,7 @@
 //! The `halocast` program: arguments in, tables or JSON out.
 
 mod case;
+mod case_collective;
 mod report;
 mod run;
 mod shape;

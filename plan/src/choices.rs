@@ -22,17 +22,61 @@ macro_rules! display_as_value {
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, ValueEnum, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum Algorithm {
-    /// One message to each neighbour
+    /// One message to each neighbour; in an all-to-all, to one rank after another
     #[default]
     Pairwise,
     /// One message for each halving of the ranks, merging on the way, as in gslib
     CrystalRouter,
     /// Along x, then y, then z (boxes only)
     ByAxis,
-    /// One message between each pair of nodes, without duplicates
+    /// One message between each pair of nodes, without duplicates; in an all-to-all, one for each rank of a node
     NodeAware,
     /// One MPI_Allreduce of all shared points (gs only)
     Allreduce,
+    /// All messages of an all-to-all at once
+    Linear,
+    /// The same, with every rank starting at rank 0
+    LinearRankOrder,
+    /// Blocks go round a ring
+    Ring,
+    /// Ranks swap at doubling distances
+    RecursiveDoubling,
+    /// Blocks are halved and doubled, with the largest between the nearest ranks
+    Rabenseifner,
+    /// Binomial trees
+    Binomial,
+    /// Ranks pass data on by doubling distances
+    Bruck,
+    /// Two blocks with the left and the right neighbour in turn (allgather)
+    NeighborExchange,
+    /// The ranks of a node pass its sum to different nodes (allreduce)
+    Dissemination,
+    /// Pipelined trees that follow the hardware; in an all-to-all, one leader for each node
+    Hierarchical,
+    /// The all-to-all node-aware, with groups in place of nodes
+    LocalityAware,
+    /// The all-to-all hierarchical, with a leader for each group
+    Multileader,
+    /// The all-to-all node-aware, among a leader for each group
+    MultileaderNodeAware,
+    /// The all-to-all node-aware, with each step's messages at once
+    NodeAwareLinear,
+    /// Likewise hierarchical
+    HierarchicalLinear,
+    /// Likewise locality-aware
+    LocalityAwareLinear,
+    /// Likewise multileader
+    MultileaderLinear,
+    /// Likewise multileader-node-aware
+    MultileaderNodeAwareLinear,
+    /// The MPI library's own collective
+    Library,
+}
+
+impl Algorithm {
+    /// Those for sparse exchanges. The others serve only [collectives](crate::collective).
+    pub const SPARSE: [Self; 5] =
+        [Self::Pairwise, Self::CrystalRouter, Self::ByAxis, Self::NodeAware, Self::Allreduce];
 }
 
 /// The calls that carry a plan's messages.
@@ -203,6 +247,7 @@ impl Choices {
         match (self.algorithm, self.calls, self.buffers) {
             (_, Calls::SendRecv, _) => Ok(()),
             (Algorithm::Allreduce, calls, _) => Err(PlanError::AllreduceHasOwnCall(calls)),
+            (Algorithm::Library, calls, _) => Err(PlanError::LibraryHasOwnCall(calls)),
             (_, Calls::Nccl, Buffers::Host | Buffers::Staged) => {
                 Err(PlanError::NcclNeedsDevice(self.buffers))
             }

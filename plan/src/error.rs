@@ -11,6 +11,8 @@ use crate::units::Rank;
 pub enum PlanError {
     #[error("order {0} is outside 1 to {MAX_ORDER}")]
     Order(u32),
+    #[error(transparent)]
+    Collective(#[from] crate::collective::CollectiveError),
     #[error("{0} ranks are outside the limits of 1 to {MAX_RANKS}")]
     RankCount(u64),
     #[error(
@@ -42,6 +44,8 @@ pub enum PlanError {
          leave the calls at send-recv, or choose another algorithm"
     )]
     AllreduceHasOwnCall(Calls),
+    #[error("library is one call of MPI, so it cannot use {0}; choose another algorithm")]
+    LibraryHasOwnCall(Calls),
     #[error("nccl sends from GPU memory, not {0} buffers; use device buffers, or other calls")]
     NcclNeedsDevice(Buffers),
     #[error("shared-memory cannot reach device buffers; use staged buffers, or other calls")]

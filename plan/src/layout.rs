@@ -1,6 +1,9 @@
 //! Which rank sits where.
 
+use std::sync::Arc;
+
 use crate::error::PlanError;
+use crate::levels::Hardware;
 use crate::units::{Node, Rank};
 
 /// The largest job, and the most slots that its nodes may have.
@@ -14,6 +17,7 @@ pub struct Layout {
     node_of_rank: Vec<Node>,
     ranks_by_slot: Vec<Rank>,
     node_starts: Vec<u32>,
+    hardware: Arc<Hardware>,
 }
 
 impl Layout {
@@ -46,7 +50,25 @@ impl Layout {
             slots,
             ranks_by_slot,
             node_starts,
+            hardware: Arc::default(),
         })
+    }
+
+    /// The same, on slots that belong to these parts. Otherwise a node is one part at every level
+    /// inside it, and the job one at every level above.
+    pub fn with_hardware(self, hardware: Hardware) -> Self {
+        Self { hardware: Arc::new(hardware), ..self }
+    }
+
+    /// The same nodes and hardware, with rank `r` in `slots[r]`.
+    pub fn rearranged(&self, slots: Vec<u32>) -> Result<Self, PlanError> {
+        let hardware = self.hardware.clone();
+        Ok(Self { hardware, ..Self::new(self.nodes(), self.ranks_per_node, slots)? })
+    }
+
+    /// The parts to which the slots belong.
+    pub fn hardware(&self) -> &Hardware {
+        &self.hardware
     }
 
     /// Fills nodes in order.

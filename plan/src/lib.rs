@@ -5,13 +5,14 @@
 //! the route, a native rank [relays](relay) only its own, and both end up with the same
 //! [`Plan`](plan::Plan). This crate has no I/O, clock or MPI.
 
-pub mod allreduce;
 pub mod boxes;
 pub mod checker;
 pub mod choices;
+pub mod collective;
 pub mod error;
 pub mod graph;
 pub mod layout;
+pub mod levels;
 pub mod mesh;
 pub mod particles;
 pub mod phase;

@@ -30,7 +30,36 @@ pub struct Place {
     pub offset: Bytes,
 }
 
+impl Place {
+    /// The start of [`Buffer::Input`].
+    pub const INPUT: Self = Self { buffer: Buffer::Input, offset: Bytes(0) };
+    /// The start of [`Buffer::Output`].
+    pub const OUTPUT: Self = Self { buffer: Buffer::Output, offset: Bytes(0) };
+}
+
+impl std::ops::Add<Bytes> for Place {
+    type Output = Self;
+
+    #[inline]
+    fn add(self, distance: Bytes) -> Self {
+        Self { offset: self.offset + distance, ..self }
+    }
+}
+
+/// The order in which the messages of a round meet their receives.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Matching {
+    /// Any.
+    Mixed,
+    /// Each meets the first that is still open.
+    InOrder,
+    /// Each meets the last: a message's tag is its number, and the receives are posted last first.
+    Reversed,
+}
+
 /// One end of a message. Two between the same ranks in one round pair up in their order.
+///
+/// A receive overlaps no other message of its round. The place of an empty one may be past its array's end.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Transfer {
     /// The other end, which is never the rank itself.
@@ -89,6 +118,11 @@ pub trait Phase: Debug + Send + Sync {
 
     /// How the rounds resemble each other.
     fn rhythm(&self) -> Rhythm<'_>;
+
+    /// How the messages meet their receives.
+    fn matching(&self) -> Matching {
+        Matching::Mixed
+    }
 
     /// The messages of all ranks in all rounds. This may take one pass over the ranks, or over the
     /// messages of a `Distinct` phase.

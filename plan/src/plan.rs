@@ -3,6 +3,8 @@
 use std::sync::Arc;
 
 use crate::choices::{Algorithm, Buffers, Calls, Choices};
+pub use crate::collective::LibraryCall;
+use crate::collective::{CollectiveError, Schedule};
 use crate::error::PlanError;
 use crate::layout::Layout;
 use crate::phase::Phase;
@@ -44,23 +46,6 @@ impl Carrier {
     pub fn of(choices: Choices) -> Self {
         let memory = if choices.buffers == Buffers::Device { Memory::Device } else { Memory::Host };
         Self { calls: choices.calls, ..Self::plain(memory) }
-    }
-}
-
-/// A collective of the MPI library.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum LibraryCall {
-    /// `MPI_Allreduce` of a vector of this size.
-    Allreduce(Bytes),
-}
-
-impl LibraryCall {
-    /// The logical payload among `ranks` ranks. An allreduce is one message of its vector from each.
-    pub fn volume(self, ranks: u32) -> Volume {
-        let messages = u64::from(ranks);
-        match self {
-            Self::Allreduce(vector) => Volume { messages, bytes: vector * messages },
-        }
     }
 }
 
@@ -125,12 +110,27 @@ pub struct Plan {
     pub stages: Vec<Stage>,
     /// The messages of each hop of the route.
     pub hops: Vec<Arc<MessageTable>>,
+    /// The schedule, where the workload is a collective.
+    pub schedule: Option<Arc<Schedule>>,
 }
 
 impl Plan {
     /// Plans `workload` for all ranks.
     pub fn new(workload: &Workload, choices: Choices, layout: &Layout) -> Result<Self, PlanError> {
         let hops = Self::route_messages(workload, choices.algorithm, layout)?;
+        Self::around(workload, choices, layout, hops)
+    }
+
+    /// The cheap half of [`Plan::new`].
+    pub fn around(
+        workload: &Workload,
+        choices: Choices,
+        layout: &Layout,
+        hops: Vec<Arc<MessageTable>>,
+    ) -> Result<Self, PlanError> {
+        if let Workload::Collective { collective, .. } = *workload {
+            return Self::of_collective(collective, choices, layout);
+        }
         Self::from_hops(workload.outline(), layout.ranks(), choices, hops)
     }
 
@@ -162,20 +162,22 @@ impl Plan {
         choices.check()?;
         let mut stages = Stages::new(choices);
         match outline {
+            Outline::Collective(_) => return Err(CollectiveError::NoRoute.into()),
             Outline::Traffic => stages.traffic(&hops, !outline.sends_in_place(choices.algorithm)),
             Outline::GatherScatter { .. } if ranks == 1 => stages.on_field(Pass::Interior),
             Outline::GatherScatter { shared, .. } if choices.algorithm == Algorithm::Allreduce => {
                 if shared.0.checked_mul(ranks.into()).is_none() {
                     return Err(PlanError::TooLarge("the vectors of an allreduce"));
                 }
-                stages.gather_scatter(|stages| stages.allreduce(ranks, shared));
+                let sum = Schedule::of_library(LibraryCall::Allreduce(shared), ranks)?;
+                stages.gather_scatter(|stages| stages.allreduce(&sum));
             }
             Outline::GatherScatter { .. } => {
                 stages.gather_scatter(|stages| stages.merge_along(&hops))
             }
         }
         stages.synchronize();
-        Ok(Self { ranks, choices, stages: stages.list, hops })
+        Ok(Self { ranks, choices, stages: stages.list, hops, schedule: None })
     }
 
     /// What `rank` does, in order.

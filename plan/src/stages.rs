@@ -2,11 +2,10 @@
 
 use std::sync::Arc;
 
-use crate::allreduce::Doubling;
 use crate::choices::{Buffers, Choices};
-use crate::plan::{Carrier, LibraryCall, Memory, Stage};
+use crate::collective::Schedule;
+use crate::plan::{Carrier, Memory, Stage};
 use crate::table::MessageTable;
-use crate::units::Bytes;
 use crate::work::{Local, Pass};
 
 pub(crate) struct Stages {
@@ -87,15 +86,23 @@ impl Stages {
         }
     }
 
-    pub(crate) fn allreduce(&mut self, ranks: u32, vector: Bytes) {
-        let (phase, carrier) = (Arc::new(Doubling::new(ranks, vector)), self.carrier);
-        self.on_messages(Pass::Spread);
+    /// One operation of `schedule`: its call of the library, or else its phases.
+    pub(crate) fn schedule(&mut self, schedule: &Schedule, carrier: Carrier) {
         self.synchronize();
-        self.list.push(Stage::Library {
-            call: LibraryCall::Allreduce(vector),
-            memory: carrier.memory,
-            modelled_as: vec![Stage::Rounds { phase, carrier }],
-        });
+        let phases = schedule.one_operation().iter().cloned();
+        let stages = phases.map(|phase| Stage::Rounds { phase, carrier });
+        match schedule.library {
+            Some(call) => {
+                let (memory, modelled_as) = (carrier.memory, stages.collect());
+                self.list.push(Stage::Library { call, memory, modelled_as });
+            }
+            None => self.list.extend(stages),
+        }
+    }
+
+    pub(crate) fn allreduce(&mut self, sum: &Schedule) {
+        self.on_messages(Pass::Spread);
+        self.schedule(sum, self.carrier);
         self.on_messages(Pass::Collect);
     }
 

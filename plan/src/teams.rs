@@ -22,6 +22,20 @@ pub struct Seat<'a> {
     pub members: &'a [Rank],
 }
 
+impl Seat<'_> {
+    /// The member `steps` after this one, going round.
+    #[inline]
+    pub fn ahead(&self, steps: usize) -> Rank {
+        self.members[(self.index as usize + steps) % self.members.len()]
+    }
+
+    /// The member `steps` before this one, going round at most once.
+    #[inline]
+    pub fn behind(&self, steps: usize) -> Rank {
+        self.ahead(self.members.len() - steps)
+    }
+}
+
 impl Teams {
     /// The given teams among `ranks` ranks. Empty ones are left out.
     ///

@@ -1,5 +1,7 @@
 //! Work that needs no other rank, and the memory that it moves.
 
+use crate::choices::Buffers;
+use crate::phase::Buffer;
 use crate::plan::{LibraryCall, Plan, Stage};
 use crate::table::Volume;
 use crate::units::{Bytes, Rank};
@@ -71,6 +73,8 @@ impl RankData {
                     halo_indices: INDEX * points.halo,
                 }
             }
+            // The arrays of a collective are known to its schedule.
+            Workload::Collective { .. } => Self::default(),
             Workload::Traffic(table) => {
                 let outgoing = Volume::of(table.sends(rank).sizes).bytes;
                 let incoming = table.received(rank).bytes;
@@ -105,6 +109,14 @@ impl Pass {
 }
 
 impl Plan {
+    /// The data of `rank` in this plan of `workload`.
+    pub fn rank_data(&self, workload: &Workload, rank: Rank) -> RankData {
+        let Some(schedule) = &self.schedule else { return RankData::of(workload, rank) };
+        let resident = schedule.size(rank, Buffer::Input) + schedule.size(rank, Buffer::Output);
+        let (outgoing, incoming) = schedule.staging(rank);
+        RankData { resident, outgoing, incoming, ..RankData::default() }
+    }
+
     /// The size of the vector of the plan's allreduce, if it has one.
     fn vector(&self) -> Bytes {
         let vector = |stage: &Stage| match stage {
@@ -116,6 +128,11 @@ impl Plan {
 
     /// The memory that `rank` needs for messages, beside its own data.
     pub fn buffer_space(&self, rank: Rank) -> Bytes {
+        if let Some(schedule) = &self.schedule {
+            let mirrored = schedule.size(rank, Buffer::Input) + schedule.size(rank, Buffer::Output);
+            let staged = self.choices.buffers == Buffers::Staged;
+            return schedule.size(rank, Buffer::Scratch) + mirrored * staged.into();
+        }
         let hops = self
             .hops
             .iter()

@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use crate::boxes::{BoxMesh, Grid};
 use crate::choices::Algorithm;
+use crate::collective::{Collective, CollectiveError};
 use crate::error::PlanError;
 use crate::layout::check_rank_count;
 use crate::sharing::Sharing;
@@ -42,6 +43,13 @@ pub enum Workload {
     },
     /// Messages of the user's own program.
     Traffic(Arc<MessageTable>),
+    /// A collective, a halo or a ping-pong.
+    Collective {
+        /// What it does.
+        collective: Collective,
+        /// The ranks of the job.
+        ranks: u32,
+    },
 }
 
 /// What a workload's stages depend on, and every rank knows.
@@ -56,15 +64,30 @@ pub enum Outline {
     },
     /// Plain messages.
     Traffic,
+    /// A collective, a halo or a ping-pong.
+    Collective(Collective),
 }
 
 impl Outline {
     /// The one check of which algorithms can serve a workload.
     pub fn allows(self, algorithm: Algorithm) -> Result<(), PlanError> {
         match (algorithm, self) {
+            (_, Self::Collective(collective)) => Ok(collective.allows(algorithm)?),
+            _ if !Algorithm::SPARSE.contains(&algorithm) => {
+                let (workload, serving) = ("sparse exchanges", self.algorithms());
+                Err(CollectiveError::Algorithm { algorithm, workload, serving }.into())
+            }
             (Algorithm::ByAxis, _) if self.grid().is_none() => Err(PlanError::ByAxisNeedsGrid),
             (Algorithm::Allreduce, Self::Traffic) => Err(PlanError::AllreduceNeedsSharedPoints),
             _ => Ok(()),
+        }
+    }
+
+    /// The algorithms that serve the workload, each in its own way. The first is the default.
+    pub fn algorithms(self) -> Vec<Algorithm> {
+        match self {
+            Self::Collective(collective) => collective.algorithms(),
+            _ => Algorithm::SPARSE.into_iter().filter(|&one| self.allows(one).is_ok()).collect(),
         }
     }
 
@@ -77,7 +100,7 @@ impl Outline {
     pub fn grid(self) -> Option<Grid> {
         match self {
             Self::GatherScatter { grid, .. } => grid,
-            Self::Traffic => None,
+            Self::Traffic | Self::Collective(_) => None,
         }
     }
 }
@@ -119,6 +142,7 @@ impl Workload {
         match self {
             Self::GatherScatter { sharing, .. } => sharing.ranks(),
             Self::Traffic(table) => table.ranks(),
+            Self::Collective { ranks, .. } => *ranks,
         }
     }
 
@@ -130,6 +154,7 @@ impl Workload {
                 grid: on_box.as_ref().map(BoxMesh::grid),
             },
             Self::Traffic(_) => Outline::Traffic,
+            Self::Collective { collective, .. } => Outline::Collective(*collective),
         }
     }
 
@@ -142,6 +167,7 @@ impl Workload {
                     visit(Demand { origins: ranks, destinations: ranks, bytes: *word * points });
                 });
             }
+            Self::Collective { .. } => {}
             Self::Traffic(table) => {
                 for (to, bytes) in table.sends(origin).iter() {
                     visit(Demand { origins: &[origin], destinations: &[to], bytes });

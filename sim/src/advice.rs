@@ -38,7 +38,6 @@ impl Search {
         block: &Layout,
         workload: &Workload,
     ) -> Result<Self, SimError> {
-        let allowed = |algorithm: &Algorithm| workload.outline().allows(*algorithm).is_ok();
         let mut placements: Vec<(String, Layout)> = Vec::new();
         // A random placement is only ever a baseline.
         for rule in [Placement::Block, Placement::Best, Placement::Cyclic] {
@@ -48,7 +47,7 @@ impl Search {
             }
         }
         Ok(Self {
-            algorithms: Algorithm::value_variants().iter().copied().filter(allowed).collect(),
+            algorithms: workload.outline().algorithms(),
             calls: Calls::value_variants().to_vec(),
             buffers: match site.machine.gpu {
                 Some(_) => vec![Buffers::Device, Buffers::Staged],

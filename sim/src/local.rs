@@ -75,7 +75,7 @@ impl<'a> LocalWork<'a> {
         workload: &Workload,
         plan: &'a Plan,
     ) -> Self {
-        let data = (0..plan.ranks).map(|rank| RankData::of(workload, Rank(rank))).collect();
+        let data = (0..plan.ranks).map(|rank| plan.rank_data(workload, Rank(rank))).collect();
         Self { machine, layout, plan, outline: workload.outline(), data }
     }
 

@@ -59,7 +59,7 @@ pub fn arrange(
         // A partitioned mesh numbers its ranks by recursive bisection, so its block order is compact.
         (Placement::Block | Placement::Best, _) => return Ok(block.clone()),
     }
-    Ok(Layout::new(block.nodes(), per_node, slots)?)
+    Ok(block.rearranged(slots)?)
 }
 
 /// The ranks of `mesh`, ordered so that those of each cache, socket, node, switch and group are compact.

@@ -3,6 +3,7 @@
 use halocast_models::{Machine, Network};
 use halocast_plan::choices::Allocation;
 use halocast_plan::layout::Layout;
+use halocast_plan::levels::Hardware;
 use halocast_plan::units::Node;
 use rand::SeedableRng;
 use rand::seq::SliceRandom;
@@ -34,6 +35,24 @@ impl<'a> Site<'a> {
             return Err(SimError::TooManyNodes { ranks, nodes: count, machine: name, available });
         }
         Ok(())
+    }
+
+    /// `layout` with the cache, NUMA domain, socket, switch and group of each of its slots.
+    pub fn locate(&self, layout: Layout) -> Layout {
+        let (per_node, sizes) = (layout.ranks_per_node(), self.network.group_sizes());
+        let inside = |position| {
+            let at = self.machine.node.position(position, per_node);
+            [at.cache, at.numa_domain, at.socket]
+        };
+        let above = |&Node(node): &Node| {
+            let [switch, group] = [0, 1].map(|level| *sizes.get(level).unwrap_or(&u32::MAX));
+            // A part goes by its first node, as the last switch of a group may be partly filled.
+            [node - node % group % switch, node - node % group]
+        };
+        layout.with_hardware(Hardware {
+            of_slot: (0..per_node).map(inside).collect(),
+            of_node: self.nodes.iter().map(above).collect(),
+        })
     }
 
     /// Gives a job as many nodes as `layout` has.

@@ -152,7 +152,7 @@ impl Trial<'_> {
         hops: Vec<Arc<MessageTable>>,
         hopeless: Option<Seconds>,
     ) -> Result<Result<Prediction, String>, SimError> {
-        let plan = match Plan::from_hops(self.workload.outline(), layout.ranks(), choices, hops) {
+        let plan = match Plan::around(self.workload, choices, layout, hops) {
             Ok(plan) => plan,
             Err(error) => return Ok(Err(error.to_string())),
         };

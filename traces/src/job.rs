@@ -38,6 +38,9 @@ pub enum WorkloadOptions {
     Particles(Box<crate::particles::ParticleOptions>),
     /// The messages of your own program, from a Matrix Market file
     Traffic(TrafficOptions),
+    /// A collective, a halo or a ping-pong.
+    #[command(flatten)]
+    Collective(crate::collectives::CollectiveOptions),
 }
 
 /// The options of `gs`.
@@ -102,7 +105,7 @@ pub struct JobOptions {
     /// Ranks on each node [default: one for each GPU, or for each core with host buffers]
     #[arg(long, global = true, value_parser = count())]
     pub ranks_per_node: Option<u32>,
-    /// How the data travels [default: pairwise]
+    /// How the data travels [default: pairwise; linear for alltoall, ring for other collectives]
     #[arg(long, global = true, ignore_case = true)]
     pub algorithm: Option<Algorithm>,
     /// The calls that carry it [default: send-recv]

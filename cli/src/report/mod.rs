@@ -44,7 +44,7 @@ impl Case {
     pub fn points(&self) -> Option<PointTotals> {
         match &self.workload {
             Workload::GatherScatter { sharing, .. } => Some(sharing.totals()),
-            Workload::Traffic(_) => None,
+            _ => None,
         }
     }
 

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use anyhow::{Result, bail, ensure};
 use clap::parser::ValueSource;
 use clap::{ArgMatches, Args, ValueEnum, value_parser};
-use halocast_plan::choices::{Algorithm, Buffers, Choices};
+use halocast_plan::choices::{Buffers, Choices};
 use halocast_plan::error::PlanError;
 use halocast_plan::mesh::MeshSharing;
 use halocast_plan::sharing::MAX_ORDER;
@@ -146,12 +146,12 @@ impl TableOptions {
     ) -> Result<Vec<Choices>> {
         let algorithms =
             match self.compares(Dimension::Algorithms) || self.compares(Dimension::Methods) {
-                true if options.algorithm.is_none() => Algorithm::value_variants(),
-                _ => &[case.choices.algorithm],
+                true if options.algorithm.is_none() => case.workload.outline().algorithms(),
+                _ => vec![case.choices.algorithm],
             };
         let mut all = Vec::new();
         for &buffers in buffers {
-            for &algorithm in algorithms {
+            for &algorithm in &algorithms {
                 let calls = self.values(Dimension::Methods, options.calls).into_iter();
                 all.extend(calls.map(|calls| Choices { algorithm, calls, buffers }));
             }

@@ -93,12 +93,14 @@ impl Schedule {
                     instructions.extend([Instruction::Start(hop), Instruction::Wait(hop)]);
                     wiring.hops.push(std::mem::take(&mut open));
                 }
-                Step::Rounds { .. } => unreachable!("a route has only its hops"),
                 Step::Library { call: LibraryCall::Allreduce(vector), .. } => {
                     let place = wiring.bytes..wiring.bytes + vector.0 as usize;
                     wiring.bytes += 2 * place.len();
                     instructions.push(Instruction::Allreduce(place));
                     transfers.push(Transfer::Allreduce(vector));
+                }
+                Step::Rounds { .. } | Step::Library { .. } => {
+                    unreachable!("a route has only its hops")
                 }
             }
         }

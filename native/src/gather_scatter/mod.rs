@@ -214,7 +214,7 @@ pub(crate) fn promises_identical_copies(algorithm: Algorithm, ranks: u32) -> boo
     match algorithm {
         Algorithm::Pairwise | Algorithm::ByAxis | Algorithm::NodeAware => true,
         Algorithm::CrystalRouter => ranks.is_power_of_two(),
-        Algorithm::Allreduce => false,
+        _ => false,
     }
 }
 

@@ -47,7 +47,7 @@ impl GatherScatter<'_> {
             _ => true,
         };
         let mut candidates = Vec::new();
-        for &algorithm in Algorithm::value_variants().iter().filter(worthwhile) {
+        for &algorithm in Algorithm::SPARSE.iter().filter(worthwhile) {
             if allow_differing_copies || promises_identical_copies(algorithm, ranks) {
                 candidates.extend(Calls::value_variants().iter().map(|&calls| Choices {
                     algorithm,

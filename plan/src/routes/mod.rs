@@ -42,7 +42,7 @@ pub trait Route: Sync {
     }
 }
 
-/// The route of `algorithm`, or `None` where it is a library call.
+/// The route of `algorithm`, or `None` where it is a library call or a schedule.
 pub fn route<'a>(
     algorithm: Algorithm,
     outline: Outline,
@@ -50,13 +50,14 @@ pub fn route<'a>(
 ) -> Result<Option<Box<dyn Route + 'a>>, PlanError> {
     outline.allows(algorithm)?;
     Ok(Some(match algorithm {
-        Algorithm::Allreduce => return Ok(None),
+        _ if matches!(outline, Outline::Collective(_)) => return Ok(None),
         Algorithm::CrystalRouter => Box::new(crystal::CrystalRouter::new(layout.ranks())),
         Algorithm::ByAxis => {
             Box::new(by_axis::ByAxis::new(outline.grid().ok_or(PlanError::ByAxisNeedsGrid)?))
         }
         Algorithm::NodeAware => Box::new(node_aware::NodeAware::new(layout)),
         Algorithm::Pairwise => Box::new(pairwise::Pairwise::new(layout.ranks())),
+        _ => return Ok(None),
     }))
 }
 

@@ -213,6 +213,7 @@ fn measure(context: &Context<'_>) -> Result<Vec<Row>> {
             ValueType::F32 => fields::run::<f32>(context, options),
         },
         WorkloadOptions::Particles(_) => anyhow::bail!("particles cannot be run yet"),
+        WorkloadOptions::Collective(_) => anyhow::bail!("collectives cannot be run yet"),
         WorkloadOptions::Traffic(_) => {
             context.each_method(|choices| messages::measure(context, choices))
         }

@@ -1,0 +1,121 @@
+//! The phase that takes a vector along a flow.
+
+use std::sync::Arc;
+
+use super::builder::{Builder, Moves, Side, Transfers, shift};
+use super::flow::Flow;
+use super::vector::{Cuts, Vector};
+use crate::phase::{Phase, Place, Rhythm, Transfer, listed_volume};
+use crate::table::Volume;
+use crate::teams::Teams;
+use crate::units::{Bytes, Rank};
+
+/// The direction of a flow, and what a receiver does with a message.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Mode {
+    /// Forwards, and it keeps the message.
+    Spread,
+    /// Forwards, and it adds the message to its own values.
+    Exchange,
+    /// Backwards, and it keeps the message.
+    Gather,
+    /// Backwards, and it adds the message to its own values.
+    Reduce,
+}
+
+#[derive(Debug)]
+struct Spread {
+    flow: Flow,
+    teams: Arc<Teams>,
+    vector: Vector,
+    backwards: bool,
+    /// Where messages arrive that are then added.
+    inbox: Option<Place>,
+    rounds: u32,
+    ranks: u32,
+}
+
+impl Builder<'_> {
+    /// Takes `vector` along `flow` in each of `teams`.
+    pub(super) fn along(&mut self, flow: Flow, mode: Mode, teams: &Arc<Teams>, vector: &Vector) {
+        let largest_message = |rank| match (teams.seat(rank), flow) {
+            (Some(seat), _) if seat.members.len() == 1 => Bytes(0),
+            (Some(seat), Flow::Ring | Flow::Pairwise) => {
+                // No block is larger than the first.
+                vector.own(rank, crate::teams::Seat { index: 0, ..seat }).1
+            }
+            (Some(_), _) => vector.bytes,
+            (None, _) => Bytes(0),
+        };
+        let inbox =
+            matches!(mode, Mode::Exchange | Mode::Reduce).then(|| self.borrow(largest_message));
+        self.push(Spread {
+            flow,
+            teams: teams.clone(),
+            vector: vector.clone(),
+            backwards: matches!(mode, Mode::Gather | Mode::Reduce),
+            inbox,
+            rounds: flow.rounds(teams.largest()),
+            ranks: self.layout.ranks(),
+        });
+    }
+}
+
+impl Spread {
+    /// The message on one side of `rank`, with its place in the vector.
+    #[inline]
+    fn transfer(&self, round: u32, rank: Rank, side: Side) -> Option<Transfer> {
+        let seat = self.teams.seat(rank)?;
+        let members = seat.members.len() as u32;
+        let from_the_end = self.flow.rounds(members).checked_sub(round + 1)?;
+        let round = if self.backwards { from_the_end } else { round };
+        let gives = (side == Side::Send) != self.backwards;
+        let peer = self.flow.peer(members, round, seat.index, gives)?;
+        let blocks = self.flow.blocks(members, round, if gives { seat.index } else { peer });
+        let (at, bytes) = self.vector.locate(rank, seat, blocks);
+        Some(Transfer { peer: seat.members[peer as usize], at, bytes })
+    }
+}
+
+impl Phase for Spread {
+    fn rounds(&self) -> u32 {
+        self.rounds
+    }
+
+    fn rhythm(&self) -> Rhythm<'_> {
+        match self.flow {
+            Flow::Ring => Rhythm::Steady,
+            Flow::Pairwise | Flow::NeighborExchange => Rhythm::Shifting,
+            Flow::Binomial | Flow::Doubling | Flow::Bruck => Rhythm::Distinct,
+        }
+    }
+
+    fn volume(&self) -> Volume {
+        if matches!(self.rhythm(), Rhythm::Distinct) {
+            return listed_volume(self, self.ranks);
+        }
+        debug_assert!(!matches!(self.vector.cuts, Cuts::Whole));
+        let of_team = |members: &[Rank]| {
+            let (count, rounds) = (members.len() as u64, self.flow.rounds(members.len() as u32));
+            Volume { messages: count * u64::from(rounds), bytes: self.vector.bytes * (count - 1) }
+        };
+        self.teams.iter().map(of_team).sum()
+    }
+
+    fn for_each_send(&self, round: u32, rank: Rank, visit: Transfers<'_>) {
+        self.transfer(round, rank, Side::Send).into_iter().for_each(visit);
+    }
+
+    fn for_each_receive(&self, round: u32, rank: Rank, visit: Transfers<'_>) {
+        if let Some(transfer) = self.transfer(round, rank, Side::Receive) {
+            visit(Transfer { at: self.inbox.unwrap_or(transfer.at), ..transfer });
+        }
+    }
+
+    fn for_each_move(&self, round: u32, rank: Rank, visit: Moves<'_>) {
+        let Some(inbox) = self.inbox else { return };
+        if let Some(Transfer { at, bytes, .. }) = self.transfer(round, rank, Side::Receive) {
+            shift(visit, true, inbox, at, bytes);
+        }
+    }
+}
