@@ -11,7 +11,7 @@ pub const MAX_BURST: u32 = 32_767;
 
 impl Algorithm {
     /// Whether the algorithm divides the ranks of a node into groups of a size that can be chosen.
-    fn forms_groups(self) -> bool {
+    pub(crate) fn forms_groups(self) -> bool {
         use Algorithm::*;
         matches!(
             self,

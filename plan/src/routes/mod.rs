@@ -64,6 +64,8 @@ pub fn route<'a>(
 impl Algorithm {
     /// Whether the messages change when ranks move to other nodes.
     pub fn depends_on_placement(self) -> bool {
-        self == Self::NodeAware
+        use Algorithm::*;
+        matches!(self, NodeAware | NodeAwareLinear | Hierarchical | HierarchicalLinear)
+            || self.forms_groups()
     }
 }

@@ -3,10 +3,10 @@
 use std::ops::{Range, RangeInclusive};
 
 use super::cells::{Cell, link, split};
-use crate::graph::{self, Graph, Improver, Window};
 use super::layers::Unfolding;
 use super::polish::polish;
 use super::{Effort, even_sizes, sizes};
+use crate::graph::{self, Graph, Improver, Window};
 use crate::mesh::{Mesh, MeshError};
 use crate::units::Rank;
 
