@@ -8,6 +8,7 @@ use halocast_models::Machine;
 use halocast_plan::boxes::BoxMesh;
 use halocast_plan::choices::{Algorithm, Buffers, Calls, Choices, Placement};
 use halocast_plan::error::PlanError;
+use halocast_plan::irregular::Irregular;
 use halocast_plan::layout::Layout;
 use halocast_plan::mesh::{Mesh, MeshSharing, Partition, partition};
 use halocast_plan::units::Bytes;
@@ -20,6 +21,7 @@ use halocast_traces::job::{
 use halocast_traces::{matrix_market, mesh, slots};
 
 use crate::case_collective;
+use crate::irregular;
 use crate::shape::block_layout;
 
 const DEFAULT_MACHINE: &str = "generic";
@@ -67,6 +69,7 @@ impl Case {
         let options = &job.options;
         let machine = Machine::load(options.machine.as_deref().unwrap_or(DEFAULT_MACHINE))?;
         let usual_buffers = match (&machine.gpu, options.calls) {
+            _ if matches!(job.workload, WorkloadOptions::Irregular(_)) => Buffers::Host,
             (None, _) => Buffers::Host,
             (Some(_), Some(Calls::SharedMemory)) => Buffers::Staged,
             (Some(_), _) => Buffers::Device,
@@ -77,7 +80,11 @@ impl Case {
             buffers: options.buffers.unwrap_or(usual_buffers),
         };
         let on_gpus = choices.buffers.on_gpu() && machine.gpu.is_some();
-        let full_node = if on_gpus { machine.node.gpus } else { machine.node.cores };
+        let full_node = if on_gpus {
+            machine.node.gpus
+        } else {
+            (machine.node.cores / job.workload.threads()).max(1)
+        };
         let shape = |ranks, most_ranks| {
             let block = block_layout(options, ranks, full_node, most_ranks)?;
             Site::check_fit(&machine, &block)?;
@@ -92,6 +99,13 @@ impl Case {
                     case_collective::load(collective, options, &machine, per_node, &shape)?;
                 let block = site(options, &machine, &block)?.locate(block);
                 choices.algorithm = options.algorithm.unwrap_or(workload.outline().algorithms()[0]);
+                Loaded { workload, partitioned: None, boxed: None, title, block }
+            }
+            WorkloadOptions::Irregular(own) => {
+                Irregular::check(choices)?;
+                let (workload, block) = irregular::load(own, |most| shape(options.ranks, most))?;
+                let title = irregular::title(own, &workload);
+                let workload = Workload::Irregular(workload);
                 Loaded { workload, partitioned: None, boxed: None, title, block }
             }
             WorkloadOptions::Gs(gs) => match &gs.mesh {

@@ -2,6 +2,7 @@
 
 mod case;
 mod case_collective;
+mod irregular;
 mod report;
 mod run;
 mod shape;

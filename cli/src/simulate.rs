@@ -31,6 +31,9 @@ pub fn predict(job: &Job, json: bool) -> Result<String> {
 
 /// The report of `halocast advise`.
 pub fn advise(job: &Job, json: bool) -> Result<String> {
+    if let halocast_traces::job::WorkloadOptions::Irregular(own) = &job.workload {
+        return crate::irregular::advise(job, own, json);
+    }
     let (case, options) = (load(job)?, &job.options);
     let site = site(&job.options, &case.machine, &case.block)?;
     let all = Search::everything(&site, &case.block, &case.workload)?;

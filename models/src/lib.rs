@@ -11,6 +11,7 @@ mod machine;
 mod node;
 mod presets;
 mod quantity;
+mod runtimes;
 mod value;
 
 pub use calls::CallCosts;
@@ -21,4 +22,5 @@ pub use machine::Machine;
 pub use node::{Gpu, Nic, NodeModel, Position};
 pub use presets::preset_names;
 pub use quantity::Quantity;
+pub use runtimes::{RuntimeCosts, Runtimes};
 pub use value::{Basis, Entry, Value};

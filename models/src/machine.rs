@@ -8,7 +8,7 @@ use crate::file::Section;
 use crate::quantity::MAX_COUNT;
 use crate::{
     CallCosts, DeviceCosts, Entry, Fabric, Gpu, HostCosts, Inconsistency, MachineError, Network,
-    Nic, NodeModel, presets,
+    Nic, NodeModel, Runtimes, presets,
 };
 
 /// A machine file is a few kilobytes; anything this long is another kind of file.
@@ -37,6 +37,8 @@ pub struct Machine {
     pub device: Option<DeviceCosts>,
     /// The costs of the calls other than plain sends and receives.
     pub calls: CallCosts,
+    /// The costs of injecting small messages from threads.
+    pub runtime: Runtimes,
 }
 
 impl Machine {
@@ -76,6 +78,7 @@ impl Machine {
         entries.extend(self.host.entries());
         entries.extend(self.device.iter().flat_map(DeviceCosts::entries));
         entries.extend(self.calls.entries());
+        entries.extend(self.runtime.entries());
         entries
     }
 
@@ -88,6 +91,7 @@ impl Machine {
         let host = HostCosts::read(root.section("host")?, nic.rate.value)?;
         let (gpu, device) = (root.section("gpu")?, root.section("device")?);
         let calls = CallCosts::read(root.section("calls")?)?;
+        let runtime = Runtimes::read(root.section("runtime")?, &host.network)?;
         let fabric = root.section("fabric")?;
         root.finish(())?;
         let Some(nodes) = nodes else {
@@ -107,7 +111,7 @@ impl Machine {
             (None, None)
         };
         let fabric = Fabric::read(fabric, nodes, nic.rate.value)?;
-        Ok(Self { name, description, nodes, node, gpu, nic, fabric, host, device, calls })
+        Ok(Self { name, description, nodes, node, gpu, nic, fabric, host, device, calls, runtime })
     }
 
     pub(crate) fn check(&self) -> Result<(), Inconsistency> {

@@ -23,6 +23,8 @@ pub struct NodeModel {
     pub nics: u32,
     /// Host memory.
     pub memory: Value<Bytes>,
+    /// One core's share of the caches.
+    pub cache_per_core: Value<Bytes>,
     /// Bytes read plus bytes written per second, by all cores together.
     pub memory_rate: Value<Rate>,
     /// The same for one core alone.
@@ -92,6 +94,7 @@ impl NodeModel {
             gpus: section.count("gpus", 0..=256)?.unwrap_or(0),
             nics: section.count("nics", 1..=256)?.unwrap_or(1),
             memory: section.value("memory", Bytes((256 << 30) * u64::from(sockets)))?,
+            cache_per_core: section.value("cache_per_core", Bytes(2 << 20))?,
             memory_rate: section.value("memory_rate", Rate(160e9) * f64::from(sockets))?,
             core_memory_rate: section.value("core_memory_rate", Rate(15e9))?,
             socket_link_rate: section.value("socket_link_rate", Rate(50e9))?,
@@ -127,6 +130,7 @@ impl NodeModel {
             Entry::exact("node.gpus", self.gpus),
             Entry::exact("node.nics", self.nics),
             self.memory.entry(),
+            self.cache_per_core.entry(),
             self.memory_rate.entry(),
             self.core_memory_rate.entry(),
             self.socket_link_rate.entry(),

@@ -65,6 +65,13 @@ pub enum Error {
     NotIntracommunicator,
     #[error("a message to rank {0} is to the sender itself, outside the job, or listed twice")]
     Receiver(Rank),
+    #[error(
+        "the MPI library does not grant MPI_THREAD_MULTIPLE, which threads that inject need; \
+         use one thread and more ranks, or a library built with thread support"
+    )]
+    NoThreadMultiple,
+    #[error("{threads} threads cannot be started ({cause}); use fewer")]
+    Threads { threads: u32, cause: String },
     #[error("no memory for {0} of messages or indices; use more nodes or a smaller workload")]
     OutOfMemory(Bytes),
 }

@@ -30,6 +30,7 @@ pub mod executor;
 mod fields;
 mod gather_scatter;
 mod groups;
+pub mod irregular;
 #[allow(unsafe_code, reason = "indices are checked once, at set-up")]
 mod kernels;
 #[allow(unsafe_code, reason = "the one wrapper around the C library")]

@@ -17,6 +17,7 @@ macro_rules! display_as_value {
         }
     )*};
 }
+pub(crate) use display_as_value;
 
 /// How data gets from the ranks that have it to the ranks that need it.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, ValueEnum, Serialize, Deserialize)]

@@ -50,6 +50,8 @@ pub enum PlanError {
     NcclNeedsDevice(Buffers),
     #[error("shared-memory cannot reach device buffers; use staged buffers, or other calls")]
     SharedMemoryNeedsHost,
+    #[error(transparent)]
+    Irregular(#[from] crate::irregular::IrregularError),
     #[error("ranks {0} and {1} are both placed in slot {2}; give each rank its own")]
     SlotTaken(Rank, Rank, u32),
     #[error("rank {rank} is placed in slot {slot}, but the job's slots are 0 to {last}")]

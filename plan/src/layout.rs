@@ -93,6 +93,11 @@ impl Layout {
         self.ranks_per_node
     }
 
+    /// The ranks of the node that has most.
+    pub fn fullest_node(&self) -> u32 {
+        self.node_starts.windows(2).map(|ends| ends[1] - ends[0]).max().unwrap_or(0)
+    }
+
     /// Each rank's slot.
     pub fn slots(&self) -> &[u32] {
         &self.slots

@@ -6,6 +6,7 @@ use crate::choices::{Algorithm, Buffers, Calls, Choices};
 pub use crate::collective::LibraryCall;
 use crate::collective::{CollectiveError, Schedule};
 use crate::error::PlanError;
+use crate::irregular::{IrregularError, Streams};
 use crate::layout::Layout;
 use crate::phase::Phase;
 use crate::routes::route;
@@ -34,12 +35,25 @@ pub struct Carrier {
     pub calls: Calls,
     /// Whether a send ends only once it is received, as with `MPI_Issend`.
     pub synchronous: bool,
+    /// Set where each message stands for a stream of short ones. The stage then only loads the links.
+    pub pieces: Option<Pieces>,
+}
+
+/// What really travels in a stage whose messages stand for streams.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Pieces {
+    /// The short messages of the whole stage.
+    pub messages: u64,
+    /// Their payload.
+    pub bytes: Bytes,
+    /// The sum of the stage's own sizes, which may have been rounded up.
+    pub listed: Bytes,
 }
 
 impl Carrier {
     /// Plain sends and receives from `memory`.
     pub fn plain(memory: Memory) -> Self {
-        Self { memory, calls: Calls::SendRecv, synchronous: false }
+        Self { memory, calls: Calls::SendRecv, synchronous: false, pieces: None }
     }
 
     /// What carries the payload under `choices`.
@@ -79,6 +93,8 @@ pub enum Stage {
         /// What the simulator takes the library to do.
         modelled_as: Vec<Stage>,
     },
+    /// Items that threads inject as their buffers fill.
+    Streams(Arc<Streams>),
 }
 
 /// One rank's share of a stage.
@@ -117,6 +133,9 @@ pub struct Plan {
 impl Plan {
     /// Plans `workload` for all ranks.
     pub fn new(workload: &Workload, choices: Choices, layout: &Layout) -> Result<Self, PlanError> {
+        if let Workload::Irregular(irregular) = workload {
+            return irregular.plan(choices, layout);
+        }
         let hops = Self::route_messages(workload, choices.algorithm, layout)?;
         Self::around(workload, choices, layout, hops)
     }
@@ -163,6 +182,7 @@ impl Plan {
         let mut stages = Stages::new(choices);
         match outline {
             Outline::Collective(_) => return Err(CollectiveError::NoRoute.into()),
+            Outline::Irregular => return Err(IrregularError::NotListed.into()),
             Outline::Traffic => stages.traffic(&hops, !outline.sends_in_place(choices.algorithm)),
             Outline::GatherScatter { .. } if ranks == 1 => stages.on_field(Pass::Interior),
             Outline::GatherScatter { shared, .. } if choices.algorithm == Algorithm::Allreduce => {
@@ -187,7 +207,9 @@ impl Plan {
             match *stage {
                 Stage::Local(ref local) => steps.push(Step::Local(local.clone())),
                 Stage::Library { call, memory, .. } => steps.push(Step::Library { call, memory }),
-                Stage::Rounds { .. } => steps.push(Step::Rounds { stage: index }),
+                Stage::Rounds { .. } | Stage::Streams(_) => {
+                    steps.push(Step::Rounds { stage: index })
+                }
                 Stage::Exchange { hop, ref table, carrier: Carrier { memory, .. } } => {
                     let (receives, sends) = (table.receives(rank).iter(), table.sends(rank).iter());
                     steps.extend(receives.map(|(from, bytes)| Step::Receive {
@@ -210,6 +232,7 @@ impl Plan {
             Stage::Local(_) => Volume::default(),
             Stage::Exchange { table, .. } => table.total(),
             Stage::Rounds { phase, .. } => phase.volume(),
+            Stage::Streams(streams) => streams.volume,
             Stage::Library { call, .. } => call.volume(self.ranks),
         };
         self.stages.iter().map(volume).sum()

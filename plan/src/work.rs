@@ -75,6 +75,9 @@ impl RankData {
             }
             // The arrays of a collective are known to its schedule.
             Workload::Collective { .. } => Self::default(),
+            Workload::Irregular(irregular) => {
+                Self { resident: irregular.resident(), ..Self::default() }
+            }
             Workload::Traffic(table) => {
                 let outgoing = Volume::of(table.sends(rank).sizes).bytes;
                 let incoming = table.received(rank).bytes;
@@ -137,7 +140,11 @@ impl Plan {
             .hops
             .iter()
             .map(|hop| Volume::of(hop.sends(rank).sizes).bytes + hop.received(rank).bytes);
+        let streams = self.stages.iter().filter_map(|stage| match stage {
+            Stage::Streams(streams) => Some(streams.buffer_space),
+            _ => None,
+        });
         // A library's allreduce receives into a second vector.
-        hops.sum::<Bytes>() + self.vector() * 2
+        hops.chain(streams).sum::<Bytes>() + self.vector() * 2
     }
 }

@@ -6,6 +6,7 @@ use crate::boxes::{BoxMesh, Grid};
 use crate::choices::Algorithm;
 use crate::collective::{Collective, CollectiveError};
 use crate::error::PlanError;
+use crate::irregular::{Irregular, IrregularError};
 use crate::layout::check_rank_count;
 use crate::sharing::Sharing;
 use crate::table::MessageTable;
@@ -43,6 +44,8 @@ pub enum Workload {
     },
     /// Messages of the user's own program.
     Traffic(Arc<MessageTable>),
+    /// Fine-grained traffic.
+    Irregular(Irregular),
     /// A collective, a halo or a ping-pong.
     Collective {
         /// What it does.
@@ -64,6 +67,8 @@ pub enum Outline {
     },
     /// Plain messages.
     Traffic,
+    /// Fine-grained traffic.
+    Irregular,
     /// A collective, a halo or a ping-pong.
     Collective(Collective),
 }
@@ -72,6 +77,9 @@ impl Outline {
     /// The one check of which algorithms can serve a workload.
     pub fn allows(self, algorithm: Algorithm) -> Result<(), PlanError> {
         match (algorithm, self) {
+            (_, Self::Irregular) if !crate::irregular::ALGORITHMS.contains(&algorithm) => {
+                Err(IrregularError::Algorithm(algorithm).into())
+            }
             (_, Self::Collective(collective)) => Ok(collective.allows(algorithm)?),
             _ if !Algorithm::SPARSE.contains(&algorithm) => {
                 let (workload, serving) = ("sparse exchanges", self.algorithms());
@@ -100,7 +108,7 @@ impl Outline {
     pub fn grid(self) -> Option<Grid> {
         match self {
             Self::GatherScatter { grid, .. } => grid,
-            Self::Traffic | Self::Collective(_) => None,
+            _ => None,
         }
     }
 }
@@ -142,6 +150,7 @@ impl Workload {
         match self {
             Self::GatherScatter { sharing, .. } => sharing.ranks(),
             Self::Traffic(table) => table.ranks(),
+            Self::Irregular(irregular) => irregular.blocks.ranks(),
             Self::Collective { ranks, .. } => *ranks,
         }
     }
@@ -154,6 +163,7 @@ impl Workload {
                 grid: on_box.as_ref().map(BoxMesh::grid),
             },
             Self::Traffic(_) => Outline::Traffic,
+            Self::Irregular(_) => Outline::Irregular,
             Self::Collective { collective, .. } => Outline::Collective(*collective),
         }
     }
@@ -168,6 +178,8 @@ impl Workload {
                 });
             }
             Self::Collective { .. } => {}
+            // Every rank may need every other, so these are counted and never listed.
+            Self::Irregular(_) => {}
             Self::Traffic(table) => {
                 for (to, bytes) in table.sends(origin).iter() {
                     visit(Demand { origins: &[origin], destinations: &[to], bytes });

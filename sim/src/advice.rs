@@ -70,10 +70,10 @@ pub struct Way {
 
 /// A way with its prediction.
 #[derive(Clone, Debug, Serialize)]
-pub struct Candidate {
+pub struct Candidate<W = Way> {
     /// The way.
     #[serde(flatten)]
-    pub way: Way,
+    pub way: W,
     /// Its prediction.
     #[serde(flatten)]
     pub prediction: Prediction,
@@ -85,23 +85,23 @@ pub struct Candidate {
 
 /// A way that was left out.
 #[derive(Clone, Debug, Serialize)]
-pub struct Dropped {
+pub struct Dropped<W = Way> {
     /// The way.
     #[serde(flatten)]
-    pub way: Way,
+    pub way: W,
     /// Why.
     pub reason: String,
 }
 
 /// The result of a search.
 #[derive(Clone, Debug, Serialize)]
-pub struct Advice {
+pub struct Advice<W = Way> {
     /// Fastest first. There is at least one.
-    pub candidates: Vec<Candidate>,
+    pub candidates: Vec<Candidate<W>>,
     /// What gains are measured against: the first way of the search that was not dropped.
-    pub default: Way,
+    pub default: W,
     /// What was left out.
-    pub dropped: Vec<Dropped>,
+    pub dropped: Vec<Dropped<W>>,
 }
 
 /// Predicts the combinations in `search`: first the algorithms, buffers and placements with the first
@@ -112,7 +112,29 @@ pub fn advise(
     search: &Search,
     engine: Engine,
 ) -> Result<Advice, SimError> {
-    let verdicts = trial::explore(site, workload, search, engine)?;
+    let mut verdicts = trial::explore(site, workload, search, engine)?;
+    // Bricks that gain nothing over block order are not the best placement.
+    let [block, best] = [Placement::Block, Placement::Best].map(|rule| rule.to_string());
+    let in_block_order = verdicts.iter().filter(|(way, _)| way.placement == block);
+    let to_beat: Vec<_> = in_block_order
+        .filter_map(|(way, verdict)| Some((way.choices, verdict.as_ref().ok()?.seconds)))
+        .collect();
+    verdicts.retain(|(way, verdict)| {
+        let gains = |prediction: &Prediction| {
+            to_beat
+                .iter()
+                .all(|&(choices, seconds)| choices != way.choices || prediction.seconds < seconds)
+        };
+        way.placement != best || verdict.as_ref().map_or(true, gains)
+    });
+    rank(verdicts, |way| way.choices.algorithm)
+}
+
+/// Ranks ways of any kind, each with its prediction or the reason why it has none. The default is first.
+pub(crate) fn rank<W: Clone>(
+    verdicts: Vec<(W, Result<Prediction, String>)>,
+    algorithm: impl Fn(&W) -> Algorithm,
+) -> Result<Advice<W>, SimError> {
     let (mut candidates, mut dropped) = (Vec::new(), Vec::new());
     for (way, verdict) in verdicts {
         match verdict {
@@ -122,23 +144,11 @@ pub fn advise(
             Err(reason) => dropped.push(Dropped { way, reason }),
         }
     }
-    // Bricks that gain nothing over block order are not the best placement.
-    let [block, best] = [Placement::Block, Placement::Best].map(|rule| rule.to_string());
-    let in_block_order = candidates.iter().filter(|candidate| candidate.way.placement == block);
-    let to_beat: Vec<_> = in_block_order
-        .map(|candidate| (candidate.way.choices, candidate.prediction.seconds))
-        .collect();
-    candidates.retain(|Candidate { way, prediction, .. }| {
-        way.placement != best
-            || to_beat
-                .iter()
-                .all(|&(choices, seconds)| choices != way.choices || prediction.seconds < seconds)
-    });
     let Some(default) = candidates.first().cloned() else {
         let reasons = dropped
             .iter()
             .take(1)
-            .map(|dropped| format!("with {}, {}", dropped.way.choices.algorithm, dropped.reason));
+            .map(|dropped| format!("with {}, {}", algorithm(&dropped.way), dropped.reason));
         return Err(SimError::NoCandidate(reasons.collect()));
     };
     candidates

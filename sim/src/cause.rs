@@ -3,6 +3,7 @@
 use std::fmt;
 
 use halocast_models::{Entry, Locality, Tier};
+use halocast_plan::irregular::Runtime;
 use serde::{Serialize, Serializer};
 
 use crate::tariff::TermsId;
@@ -46,6 +47,12 @@ pub enum Cause {
     Latency,
     /// A NIC's time per message.
     MessageRate,
+    /// Messages passing one at a time through the lock that a rank's threads share.
+    InjectionLock,
+    /// Threads' own time for each message, while the lock has time to spare.
+    ThreadOverhead,
+    /// Sorting items into buffers.
+    ItemHandling,
     /// Bytes crossing a link.
     Transfer(Resource),
 }
@@ -75,6 +82,9 @@ impl fmt::Display for Cause {
             Self::Overhead => "message overhead",
             Self::Latency => "latency",
             Self::MessageRate => "NIC message rate",
+            Self::InjectionLock => "injection lock",
+            Self::ThreadOverhead => "threads' message overhead",
+            Self::ItemHandling => "item handling",
             Self::Transfer(resource) => return formatter.pad(&format!("{resource} bandwidth")),
         })
     }
@@ -110,7 +120,20 @@ pub(crate) enum Cost {
     Latency(TermsId, Locality),
     Hops,
     MessageRate,
+    Injecting(Runtime, Injecting),
     Transfer(Resource),
+}
+
+/// What injecting items takes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum Injecting {
+    /// A thread's time for items, for messages outside the lock, and for them inside it.
+    Item,
+    Outside,
+    UnderLock,
+    /// The lock's time as with one thread, and what further threads add to it.
+    LockHeld,
+    LockContended,
 }
 
 impl Cost {
@@ -126,6 +149,9 @@ impl Cost {
             }
             Self::Latency(..) | Self::Hops => Cause::Latency,
             Self::MessageRate => Cause::MessageRate,
+            Self::Injecting(_, Injecting::Item) => Cause::ItemHandling,
+            Self::Injecting(_, Injecting::Outside | Injecting::UnderLock) => Cause::ThreadOverhead,
+            Self::Injecting(..) => Cause::InjectionLock,
             Self::Transfer(resource) => Cause::Transfer(resource),
         }
     }
@@ -139,6 +165,15 @@ impl Cost {
         let entry = match self {
             Self::Transfer(Resource::Fabric(tier)) => {
                 return site.network.tier_values(tier).to_vec();
+            }
+            Self::Injecting(runtime, part) => {
+                let costs = machine.runtime.of(runtime);
+                return match part {
+                    Injecting::Item => vec![costs.item_time.entry()],
+                    Injecting::Outside => vec![costs.outside_time.entry()],
+                    Injecting::UnderLock | Injecting::LockHeld => vec![costs.hold_time.entry()],
+                    Injecting::LockContended => vec![costs.hold_time.entry(), costs.growth.entry()],
+                };
             }
             Self::CorePass => Some(node.core_memory_rate.entry()),
             Self::NodePass | Self::Transfer(Resource::NodeMemory) => Some(node.memory_rate.entry()),

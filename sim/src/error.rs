@@ -23,6 +23,11 @@ pub enum SimError {
         "{ranks_per_node} ranks per node are more than the {cores} cores of a node of {machine}"
     )]
     TooManyRanksPerNode { ranks_per_node: u32, machine: String, cores: u32 },
+    #[error(
+        "{ranks} ranks per node with {threads} threads each are more than the {cores} cores of a \
+         node of {machine}; use fewer of either"
+    )]
+    TooManyThreads { ranks: u32, threads: u32, machine: String, cores: u32 },
     #[error("{buffers} buffers need GPUs, and {machine} has none; use host buffers")]
     NoGpu { buffers: Buffers, machine: String },
     #[error(

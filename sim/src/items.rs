@@ -1,5 +1,6 @@
 //! A plan's stages in one flat list, with library calls replaced by their models.
 
+use halocast_plan::irregular::Streams;
 use halocast_plan::phase::Phase;
 use halocast_plan::plan::{Carrier, Memory, Plan, Stage};
 use halocast_plan::work::Local;
@@ -11,6 +12,8 @@ pub(crate) enum Item<'a> {
     Local(&'a Local),
     Listed(Exchange<'a>),
     Rounds(Rounds<'a>),
+    /// With the items of their flows.
+    Streams(&'a Streams, Vec<Item<'a>>),
 }
 
 #[derive(Clone, Copy)]
@@ -38,6 +41,7 @@ impl Item<'_> {
             Self::Local(_) => 0,
             Self::Listed(exchange) => exchange.messages,
             Self::Rounds(rounds) => rounds.messages,
+            Self::Streams(_, flows) => flows.iter().map(Item::messages).sum(),
         }
     }
 }
@@ -69,6 +73,11 @@ impl<'a> Items<'a> {
                 Stage::Library { modelled_as, .. } => {
                     self.append(modelled_as);
                     continue;
+                }
+                Stage::Streams(streams) => {
+                    let first = self.list.len();
+                    self.append(&streams.flows);
+                    Item::Streams(streams, self.list.split_off(first))
                 }
                 Stage::Local(local) => Item::Local(local),
                 Stage::Exchange { table, carrier, .. } => Item::Listed(Exchange {

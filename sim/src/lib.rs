@@ -11,6 +11,7 @@ mod critical_path;
 mod dense;
 mod error;
 mod exchange;
+mod injection;
 mod interval;
 mod items;
 mod loads;
@@ -25,6 +26,7 @@ pub mod site;
 mod span;
 mod survey;
 mod tariff;
+pub mod threading;
 mod trial;
 mod wires;
 

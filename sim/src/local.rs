@@ -1,6 +1,6 @@
 //! The time of a rank's own work between two exchanges.
 
-use halocast_models::Machine;
+use halocast_models::{Machine, NodeModel};
 use halocast_plan::choices::Buffers;
 use halocast_plan::layout::Layout;
 use halocast_plan::phase::Phase;
@@ -21,10 +21,18 @@ pub(crate) enum Chore<'a> {
     Moves(&'a dyn Phase, u32, Memory),
 }
 
+/// What limits one of `busy_cores` cores that all pass over memory, and its rate.
+#[inline]
+pub(crate) fn host_pass(node: &NodeModel, busy_cores: u32) -> (Cost, f64) {
+    let core = node.core_memory_rate.value.0;
+    let share = node.memory_rate.value.0 / f64::from(busy_cores);
+    if core <= share { (Cost::CorePass, core) } else { (Cost::NodePass, share) }
+}
+
 /// What a plan's local work depends on.
 pub(crate) struct LocalWork<'a> {
     machine: &'a Machine,
-    layout: &'a Layout,
+    pub(crate) layout: &'a Layout,
     plan: &'a Plan,
     outline: Outline,
     data: Vec<RankData>,
@@ -122,10 +130,7 @@ impl<'a> LocalWork<'a> {
             |pass: &Pass| pass.memory_traffic(self.plan, self.outline, rank, data).0 as f64;
         // The ranks of a node, or of a GPU, work at about the same time and so share its memory.
         let neighbours = self.layout.ranks_on(self.layout.node(rank)).len() as u32;
-        let (core, share) =
-            (node.core_memory_rate.value.0, node.memory_rate.value.0 / f64::from(neighbours));
-        let (host_cost, host_rate) =
-            if core <= share { (Cost::CorePass, core) } else { (Cost::NodePass, share) };
+        let (host_cost, host_rate) = host_pass(node, neighbours);
         let (mut now, mut background, mut queue) = (0.0, 0.0, GpuQueue::default());
         let mut spend = |now: &mut f64, cost, seconds| {
             *now += seconds;

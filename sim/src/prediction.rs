@@ -139,6 +139,9 @@ impl<'a> Simulation<'a> {
         if buffers.on_gpu() && machine.gpu.is_none() {
             return Err(SimError::NoGpu { buffers, machine: machine.name.clone() });
         }
+        if let Workload::Irregular(irregular) = workload {
+            crate::injection::check_cores(machine, layout, irregular.injection.threads)?;
+        }
         let work = LocalWork::new(machine, layout, workload, plan);
         let memory = work.memory_use();
         let Items { list: items, carriers } = Items::of(plan);

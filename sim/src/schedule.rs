@@ -31,6 +31,7 @@ impl<'a> Schedule<'a> {
     pub(crate) fn push(&mut self, item: &Item<'a>) {
         match *item {
             Item::Local(local) => self.push_chore(Chore::Local(local)),
+            Item::Streams(_, ref flows) => flows.iter().for_each(|flow| self.push(flow)),
             Item::Listed(exchange) => self.push_exchange(exchange),
             Item::Rounds(rounds) => {
                 (0..rounds.phase.rounds()).for_each(|round| self.push_round(&rounds, round));

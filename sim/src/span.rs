@@ -16,7 +16,7 @@ use crate::schedule::Schedule;
 use crate::sharing::{ExactSolver, SlicedSolver};
 use crate::survey::Survey;
 use crate::wires::Wires;
-use crate::{bracket, dense, sample};
+use crate::{bracket, dense, injection, sample};
 
 /// The time of some stages, and its causes.
 #[derive(Default)]
@@ -73,6 +73,12 @@ pub(crate) fn simulate<'a>(
     let empty = || Schedule::empty(wires, work);
     let (mut whole, mut open) = (Span::default(), empty());
     for item in items {
+        if let Item::Streams(streams, flows) = item {
+            whole.then(Span::listed(&std::mem::replace(&mut open, empty()), engine).0);
+            let links = simulate(wires, work, flows, engine);
+            whole.then(injection::span(wires.site.machine, work.layout, streams, links));
+            continue;
+        }
         let (Item::Rounds(rounds), Engine::Fast) = (item, engine) else {
             open.push(item);
             continue;

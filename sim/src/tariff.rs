@@ -2,7 +2,7 @@
 
 use halocast_models::{Entry, Locality, Machine, MessageCosts, Value};
 use halocast_plan::choices::{Calls, MAILBOX_BYTES};
-use halocast_plan::plan::{Carrier, Memory};
+use halocast_plan::plan::{Carrier, Memory, Pieces};
 use halocast_plan::units::{Bytes, Seconds};
 
 /// The costs of a message at one locality.
@@ -101,6 +101,8 @@ impl<'a> Prices<'a> {
     fn overhead(self, locality: Locality, plain: &'a Value<Seconds>) -> Price<'a> {
         let costs = &self.machine.calls;
         match self.carrier.calls {
+            // The threads pay for each piece, at their runtime's prices.
+            _ if self.carrier.pieces.is_some() => Price::of(0.0, plain),
             _ if self.in_shared_window(locality) => Price::of(1.0, &costs.flag_time),
             Calls::Persistent => {
                 Price { ratio: Some(&costs.persistent_ratio), ..Price::of(1.0, plain) }
@@ -140,7 +142,8 @@ impl<'a> Prices<'a> {
 
     /// The time to pass over one posted receive. Puts and NCCL's channels need no matching.
     pub(crate) fn matching(self) -> Price<'a> {
-        let matches = !matches!(self.carrier.calls, Calls::Rma | Calls::Nccl);
+        let matches = !matches!(self.carrier.calls, Calls::Rma | Calls::Nccl)
+            && self.carrier.pieces.is_none();
         Price::of(f64::from(u8::from(matches)), &self.machine.host.matching_time)
     }
 
@@ -170,7 +173,18 @@ impl<'a> Prices<'a> {
             }
             (_, Memory::Device) => ([1.0; 2], 0.0),
         };
+        let (weight, floor) = match self.carrier.pieces {
+            None => (weight, floor),
+            Some(Pieces { messages, bytes, listed }) => {
+                let [messages, bytes, listed] = [messages, bytes.0, listed.0].map(|all| all as f64);
+                let rendezvous = bytes > messages * plain.eager_limit.value.0 as f64;
+                let load = (bytes * weight[usize::from(rendezvous)]).max(messages * floor);
+                ([load / listed; 2], 0.0)
+            }
+        };
         let (rendezvous_from, handshake_flights) = match self.carrier.calls {
+            // A stream's handshakes hide behind its other pieces.
+            _ if self.carrier.pieces.is_some() => (Bytes(u64::MAX), 0.0),
             _ if self.in_shared_window(locality) => (MAILBOX_BYTES + Bytes(1), 0.0),
             // The receiver announces itself unasked.
             Calls::Rma | Calls::Nccl => (Bytes(0), 0.0),

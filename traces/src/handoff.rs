@@ -108,6 +108,12 @@ pub enum Shape {
     },
     /// Messages. A rank's part is a [`PartMessage`] for each that it sends or receives, by sender and receiver.
     Traffic,
+    /// A matrix. A rank's part is a [`PartEntry`](crate::irregular::PartEntry) for each entry of its
+    /// rows, with each row's diagonal first.
+    Matrix {
+        /// The rows of all ranks.
+        rows: u64,
+    },
     /// Each rank makes its own data from the job's options.
     Generated,
 }
@@ -174,6 +180,9 @@ pub struct Report {
     /// For a gather-scatter, the points that its set-up counted.
     #[serde(flatten)]
     pub points: Option<PointTotals>,
+    /// For conjugate gradients or a search, what it found.
+    #[serde(flatten)]
+    pub answer: Option<crate::irregular::Answer>,
     /// For buffers on a GPU, what the driver calls that of rank 0.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub gpu: Option<String>,

@@ -38,9 +38,21 @@ pub enum WorkloadOptions {
     Particles(Box<crate::particles::ParticleOptions>),
     /// The messages of your own program, from a Matrix Market file
     Traffic(TrafficOptions),
+    /// Fine-grained traffic from threads: index-gather, histogram, CG or BFS
+    Irregular(crate::irregular::IrregularOptions),
     /// A collective, a halo or a ping-pong.
     #[command(flatten)]
     Collective(crate::collectives::CollectiveOptions),
+}
+
+impl WorkloadOptions {
+    /// The threads of each rank.
+    pub fn threads(&self) -> u32 {
+        match self {
+            Self::Irregular(options) => options.injection().threads,
+            _ => 1,
+        }
+    }
 }
 
 /// The options of `gs`.

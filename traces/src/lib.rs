@@ -2,6 +2,7 @@
 
 pub mod collectives;
 pub mod handoff;
+pub mod irregular;
 pub mod job;
 pub mod matrix_market;
 pub mod mesh;

@@ -68,6 +68,21 @@ fn verdict(Advice { candidates, default, .. }: &Advice) -> String {
     format!("Fastest: {fastest}, at {seconds}.\n{comparison}{doubt}")
 }
 
+/// The columns that follow those of a way.
+pub(super) const RESULT_TITLES: [&str; 5] = [">time", ">80% interval", ">gain", "limited by", ""];
+
+pub(super) fn result_cells<W>(candidate: &Candidate<W>, note: Option<&str>) -> [String; 5] {
+    let Candidate { prediction, gain, too_close_to_call, .. } = candidate;
+    let notes: Vec<&str> = too_close_to_call.then_some("~").into_iter().chain(note).collect();
+    [
+        prediction.seconds.to_string(),
+        format!("{} to {}", prediction.low, prediction.high),
+        if *gain < 0.095 { format!("{gain:.3}x") } else { format!("{gain:.2}x") },
+        bottleneck(prediction),
+        notes.join(" "),
+    ]
+}
+
 /// The ranking, and what to make of it.
 pub fn write(case: &Case, advice: &Advice, json: bool) -> Result<String> {
     let Advice { candidates, default, dropped } = advice;
@@ -84,32 +99,14 @@ pub fn write(case: &Case, advice: &Advice, json: bool) -> Result<String> {
         };
         return Ok(serde_json::to_string_pretty(&fields)?);
     }
-    let row = |Candidate { way, prediction, gain, too_close_to_call }: &Candidate| {
-        let notes = [(*too_close_to_call, "~"), (way == default, baseline(default))];
-        let notes: Vec<&str> = notes.iter().filter(|note| note.0).map(|note| note.1).collect();
-        vec![
-            way.choices.algorithm.to_string(),
-            way.choices.calls.to_string(),
-            way.choices.buffers.to_string(),
-            way.placement.clone(),
-            prediction.seconds.to_string(),
-            format!("{} to {}", prediction.low, prediction.high),
-            if *gain < 0.095 { format!("{gain:.3}x") } else { format!("{gain:.2}x") },
-            bottleneck(prediction),
-            notes.join(" "),
-        ]
+    let row = |candidate: &Candidate| {
+        let Way { choices: Choices { algorithm, calls, buffers }, placement } = &candidate.way;
+        let note = (candidate.way == *default).then(|| baseline(default));
+        let way =
+            [algorithm.to_string(), calls.to_string(), buffers.to_string(), placement.clone()];
+        way.into_iter().chain(result_cells(candidate, note)).collect()
     };
-    let titles = [
-        "algorithm",
-        "calls",
-        "buffers",
-        "placement",
-        ">time",
-        ">80% interval",
-        ">gain",
-        "limited by",
-        "",
-    ];
+    let titles = [&["algorithm", "calls", "buffers", "placement"], &RESULT_TITLES[..]].concat();
     let rows = shown(advice);
     let mut ranking = table(&titles, rows.iter().copied().map(row));
     if rows.len() < candidates.len() {

@@ -78,6 +78,12 @@ fn cells(measurement: &Measurement<'_>, predicts: bool) -> Option<Vec<(&'static 
         let (all, each) = (speed.dofs_per_second, speed.dofs_per_second_per_rank);
         cells.extend([(">DOFs/s", format!("{all:.2e}")), (">per rank", format!("{each:.2e}"))]);
     }
+    if let Some([items, messages]) = measurement.item_rates() {
+        cells.extend([
+            (">items/s", format!("{items:.2e}")),
+            (">messages/s", format!("{messages:.2e}")),
+        ]);
+    }
     let check = if measured.verified { "ok" } else { "WRONG" };
     cells.push(("check", check.into()));
     Some(cells)

@@ -5,6 +5,7 @@ pub mod comparison;
 pub mod machine;
 pub mod prediction;
 pub mod run;
+pub mod threading;
 
 use comfy_table::{CellAlignment, Table, presets};
 use halocast_plan::choices::Choices;
@@ -26,6 +27,8 @@ pub struct WithJob<'a, T> {
     ranks_per_node: u32,
     #[serde(flatten)]
     points: Option<PointTotals>,
+    #[serde(flatten)]
+    irregular: Option<crate::irregular::Fields>,
 }
 
 impl Case {
@@ -37,6 +40,7 @@ impl Case {
             nodes: self.layout.nodes(),
             ranks_per_node: self.layout.ranks_per_node(),
             points: self.points(),
+            irregular: crate::irregular::Fields::of(&self.workload),
         }
     }
 

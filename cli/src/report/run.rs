@@ -81,6 +81,13 @@ impl Measurement<'_> {
         })
     }
 
+    /// For fine-grained traffic, the items and the messages of all ranks in a second.
+    pub fn item_rates(&self) -> Option<[f64; 2]> {
+        let measured = self.row.result.as_ref().ok()?;
+        let items = crate::irregular::Fields::of(&self.case.workload)?.items;
+        Some([items, measured.messages].map(|count| count as f64 / measured.seconds.0))
+    }
+
     /// Why there is no prediction, where one was asked for.
     pub fn not_predicted(&self) -> Option<String> {
         let error = self.prediction.as_ref()?.as_ref().err()?;
@@ -141,6 +148,10 @@ pub fn write(measurement: &Measurement<'_>, library: &str, json: bool) -> Result
         let (all, each) = (speed.dofs_per_second, speed.dofs_per_second_per_rank);
         details += &format!("\n{all:.2e} DOFs/s, or {each:.2e} for each rank");
     }
+    if let Some([items, messages]) = measurement.item_rates() {
+        details += &format!("\n{items:.2e} items/s, in {messages:.2e} messages/s");
+    }
+    details.extend(measured.answer.map(|answer| format!("\n{answer}")));
     details += &match &measurement.prediction {
         Some(Ok(Prediction { seconds, low, high, .. })) => format!(
             "\n{seconds} predicted for {} (80% interval {low} to {high})",
@@ -153,6 +164,9 @@ pub fn write(measurement: &Measurement<'_>, library: &str, json: bool) -> Result
     let part = part.map(|operation| format!("only the {operation} of a "));
     let verdict = match (measured.verified, measured.identical_copies) {
         (false, _) => "NOT verified",
+        (true, None) if measurement.item_rates().is_some() => {
+            "Verified against values that no message carried"
+        }
         (true, None) if row.operation.is_some() => "Verified against the serial answer",
         (true, None) => "Verified: every byte arrived",
         (true, Some(true)) => {

@@ -55,7 +55,8 @@ pub fn measure(
 ) -> Result<Batch> {
     let scratch = Scratch::create()?;
     let task = write_task(Handoff(scratch.path()), entries, launch)?;
-    let mut command = launcher.command(launch);
+    let threads = entries.iter().map(|entry| entry.job.workload.threads()).max();
+    let mut command = launcher.command(launch, threads.unwrap_or(1));
     let typed = launcher::as_typed(&command);
     let (scratch, status) = scratch.run_with_directory(command.arg(&native.path))?;
 

@@ -3,6 +3,7 @@
 use anyhow::{Context, Result, anyhow, ensure};
 use clap::Parser;
 use halocast_plan::choices::Buffers;
+use halocast_plan::irregular::Runtime;
 use halocast_traces::job::{Job, JobOptions, WorkloadOptions};
 
 use super::batch::Entry;
@@ -101,6 +102,11 @@ fn refuse_what_cannot_run(job: &Job) -> Result<()> {
         "run predicts nothing without --machine, so it cannot use --engine; name a machine, or leave it out"
     );
     ensure!(
+        !matches!(&job.workload, WorkloadOptions::Irregular(own) if own.runtime != Runtime::Mpi),
+        "run has only MPI, so it cannot use --runtime gasnet; use --runtime mpi, or time your own \
+         GASNet program at several thread counts and give those times to `halocast fit`"
+    );
+    ensure!(
         !matches!(&job.workload, WorkloadOptions::Gs(gs) if gs.elements.is_some()),
         "run needs real elements, and --elements only scales a mesh's traffic; leave it out, or use predict"
     );
@@ -122,6 +128,6 @@ fn fill_what_is_here(Job { workload, options }: &mut Job, per_node: impl FnOnce(
         options.nodes = resources::batch_nodes().map(|nodes| nodes.min(most));
     }
     if open && options.ranks.is_none() {
-        options.ranks_per_node = Some(per_node());
+        options.ranks_per_node = Some((per_node() / workload.threads()).max(1));
     }
 }

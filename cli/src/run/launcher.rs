@@ -140,13 +140,21 @@ impl Launcher {
         })
     }
 
-    /// The command that starts the ranks of `layout`, but for the program.
-    pub fn command(&self, layout: &Layout) -> Command {
+    /// The command that starts the ranks of `layout`, each with `threads` threads, but for the program.
+    pub fn command(&self, layout: &Layout, threads: u32) -> Command {
         let mut command = Command::new(&self.words[0]);
         command.args(&self.words[1..]);
         command.args(self.options(layout, batch_nodes()));
         let on_one_host = batch_nodes().unwrap_or(1) == 1 && !self.has(&HOST_OPTIONS);
-        let settings = open_mpi_settings(on_one_host, layout.ranks() > local_cpus());
+        let crowded = layout.ranks().saturating_mul(threads) > local_cpus();
+        let mut settings = open_mpi_settings(on_one_host, crowded);
+        if threads > 1 {
+            // Open MPI would bind each of a few ranks to one core, and srun would give it only one.
+            settings.push(("OMPI_MCA_hwloc_base_binding_policy", "none"));
+            if self.family == Family::Slurm && !self.has(&["-c", "--cpus-per-task"]) {
+                command.arg(format!("--cpus-per-task={threads}"));
+            }
+        }
         command.envs(settings.into_iter().filter(|(name, _)| env::var_os(name).is_none()));
         command
     }

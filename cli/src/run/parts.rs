@@ -1,11 +1,13 @@
 //! Writes each rank's part of a mesh or of traffic, with the serial answer's counts.
 
 use anyhow::Result;
+use halocast_plan::irregular::{Blocks, Irregular, Rows};
 use halocast_plan::mesh::{Mesh, Numbering, Partition, entity_dimension};
 use halocast_plan::table::MessageTable;
 use halocast_plan::units::{Bytes, Rank};
 use halocast_plan::workload::Workload;
 use halocast_traces::handoff::{Copies, Entity, Handoff, PartMessage, Shape};
+use halocast_traces::irregular::PartEntry;
 
 use crate::case::Case;
 
@@ -13,6 +15,10 @@ use crate::case::Case;
 pub fn write(handoff: Handoff<'_>, case: &mut Case) -> Result<Shape> {
     match (&case.workload, case.partitioned.take(), &case.boxed) {
         (Workload::Traffic(table), ..) => write_traffic(handoff, table),
+        (Workload::Irregular(Irregular { problem, blocks, .. }), ..) => match &problem.matrix {
+            Some(matrix) => write_matrix(handoff, matrix.rows(), *blocks),
+            None => Ok(Shape::Generated),
+        },
         (_, Some((mesh, partition)), _) => write_mesh(handoff, &mesh, &partition),
         (_, _, Some(mesh)) => {
             let axes = mesh.axes().iter().filter(|axis| axis.order > 0);
@@ -43,6 +49,21 @@ fn write_mesh(handoff: Handoff<'_>, mesh: &Mesh, partition: &Partition) -> Resul
         numbers.into_iter().zip(dimensions.iter().cycle()).map(entity).collect()
     })?;
     Ok(Shape::Mesh { dimension: numbering.dimension, counts: numbering.counts })
+}
+
+fn write_matrix(handoff: Handoff<'_>, rows: &Rows, blocks: Blocks) -> Result<Shape> {
+    let entries = |row: u64| {
+        let (index, row) = (row as usize, row as u32);
+        let other = move |place: usize| PartEntry {
+            row,
+            column: rows.columns[place] as u32,
+            value: rows.values[place],
+        };
+        let diagonal = PartEntry { row, column: row, value: rows.diagonal[index] };
+        std::iter::once(diagonal).chain(rows.places(index..index + 1).map(other))
+    };
+    handoff.write_parts(blocks.ranks(), |rank| blocks.of(rank).flat_map(entries).collect())?;
+    Ok(Shape::Matrix { rows: blocks.keys() })
 }
 
 fn write_traffic(handoff: Handoff<'_>, table: &MessageTable) -> Result<Shape> {

@@ -8,7 +8,7 @@ use crate::fabric::{FatTree, Flat, Torus, Uplinks};
 use crate::quantity::{MAX_COUNT, prefix_factor, scale, split_unit};
 use crate::{
     Basis, CallCosts, Fabric, HostCosts, Machine, MachineError, MessageCosts, Nic, NodeModel,
-    Quantity, Routing, Topology, Value,
+    Quantity, Routing, RuntimeCosts, Runtimes, Topology, Value,
 };
 
 /// A platform of one cluster has a few dozen. The limit also bounds the parser's recursion.
@@ -285,6 +285,7 @@ impl<'a> Cluster<'a> {
             host: free_messages(),
             device: None,
             calls: free_calls(),
+            runtime: Runtimes { mpi: free_runtime("mpi"), gasnet: free_runtime("gasnet") },
         })
     }
 }
@@ -325,6 +326,7 @@ fn ideal_node() -> NodeModel {
         gpus: 0,
         nics: 1,
         memory: exact("node.memory", Bytes(u64::MAX)),
+        cache_per_core: exact("node.cache_per_core", Bytes(u64::MAX)),
         memory_rate: exact("node.memory_rate", UNLIMITED),
         core_memory_rate: exact("node.core_memory_rate", UNLIMITED),
         socket_link_rate: exact("node.socket_link_rate", UNLIMITED),
@@ -340,6 +342,16 @@ fn free_calls() -> CallCosts {
         flag_time: free("flag_time"),
         nccl_group_time: free("nccl_group_time"),
         nccl_message_time: free("nccl_message_time"),
+    }
+}
+
+fn free_runtime(name: &str) -> RuntimeCosts {
+    let free = |key| exact(&format!("runtime.{name}.{key}"), Seconds(0.0));
+    RuntimeCosts {
+        hold_time: free("hold_time"),
+        growth: exact(&format!("runtime.{name}.growth"), 1.0),
+        outside_time: free("outside_time"),
+        item_time: free("item_time"),
     }
 }
 

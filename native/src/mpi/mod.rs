@@ -5,6 +5,7 @@ mod communicator;
 mod datatype;
 mod foreign;
 mod groups;
+mod lane;
 mod number;
 mod sparse;
 mod transport;
@@ -18,6 +19,7 @@ use ::mpi::ffi;
 pub(crate) use channel::Channel;
 pub use communicator::{Communicator, Limits};
 pub use foreign::require_running;
+pub(crate) use lane::{Lane, threads_may_call};
 pub use number::{Combination, Number, NumberType, Reduction};
 pub use transport::{HopMessages, Transfer, Transport, Wiring};
 pub use work_array::WorkArray;
@@ -65,6 +67,16 @@ pub struct Session(PhantomData<*const ()>);
 impl Session {
     /// Starts MPI.
     pub fn start() -> Result<Self, Error> {
+        Self::start_at(false)
+    }
+
+    /// Starts MPI, and asks for `MPI_THREAD_MULTIPLE`, which a [`Crew`](crate::irregular::Crew) of
+    /// several threads needs. Most libraries are slower for it.
+    pub fn start_for_threads() -> Result<Self, Error> {
+        Self::start_at(true)
+    }
+
+    fn start_at(threaded: bool) -> Result<Self, Error> {
         static STARTED: std::sync::Once = std::sync::Once::new();
         let (mut first, mut initialized) = (false, 0);
         STARTED.call_once(|| first = true);
@@ -76,7 +88,10 @@ impl Session {
         // SAFETY: MPI has not been started, and takes null for the program's arguments. Errors of
         // calls without a communicator go to the world's handler until MPI 4, and then to self's.
         unsafe {
-            let (null, level) = (std::ptr::null_mut(), ffi::RSMPI_THREAD_FUNNELED);
+            let (null, level) = (
+                std::ptr::null_mut(),
+                if threaded { ffi::RSMPI_THREAD_MULTIPLE } else { ffi::RSMPI_THREAD_FUNNELED },
+            );
             call!(MPI_Init_thread(null, null.cast(), level, &mut 0))?;
             for handle in [ffi::RSMPI_COMM_WORLD, ffi::RSMPI_COMM_SELF] {
                 call!(MPI_Comm_set_errhandler(handle, ffi::RSMPI_ERRORS_RETURN))?;

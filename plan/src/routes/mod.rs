@@ -5,6 +5,7 @@ mod crystal;
 mod node_aware;
 mod pairwise;
 
+pub(crate) use self::node_aware::leader_position;
 use crate::choices::Algorithm;
 use crate::error::PlanError;
 use crate::layout::Layout;

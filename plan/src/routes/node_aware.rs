@@ -24,14 +24,20 @@ impl<'a> NodeAware<'a> {
         Self { layout, hops }
     }
 
-    /// The rank of `node` that talks to `other`. Multiples of the golden ratio spread any arithmetic
-    /// progression of nodes evenly over the ranks, where a remainder would send whole strides to one.
+    /// The rank of `node` that talks to `other`.
     #[inline]
     fn leader(&self, node: Node, other: Node) -> Rank {
         let ranks = self.layout.ranks_on(node);
-        let fraction = other.0.wrapping_mul(0x9E37_79B9);
-        ranks[((u64::from(fraction) * ranks.len() as u64) >> 32) as usize]
+        ranks[leader_position(ranks.len(), other)]
     }
+}
+
+/// Which of a node's `ranks` ranks talks to `other`. Multiples of the golden ratio spread any arithmetic
+/// progression of nodes evenly over the ranks, where a remainder would send whole strides to one.
+#[inline]
+pub(crate) fn leader_position(ranks: usize, other: Node) -> usize {
+    let fraction = other.0.wrapping_mul(0x9E37_79B9);
+    ((u64::from(fraction) * ranks as u64) >> 32) as usize
 }
 
 impl Route for NodeAware<'_> {

@@ -5,6 +5,7 @@
 mod backend;
 mod fields;
 mod hosts;
+mod irregular;
 mod messages;
 mod points;
 mod serial;
@@ -153,7 +154,12 @@ fn describe() -> Result<()> {
 
 /// Whatever all ranks know of ends in an outcome. Any other failure ends the job at once.
 fn take_part(handoff: Handoff<'_>) -> Result<()> {
-    let session = Session::start()?;
+    // Locks slow every call, so only a job with threads asks for them. `run` reports a missing task.
+    let threaded = |problem: &Problem| problem.job.workload.threads() > 1;
+    let session = match handoff.read_task().is_ok_and(|task| task.problems.iter().any(threaded)) {
+        true => Session::start_for_threads()?,
+        false => Session::start()?,
+    };
     let written = run(&session, handoff).and_then(|outcome| match outcome {
         Some(outcome) => Ok(handoff.write_outcome(&outcome)?),
         None => anyhow::Ok(()),
@@ -214,6 +220,9 @@ fn measure(context: &Context<'_>) -> Result<Vec<Row>> {
         },
         WorkloadOptions::Particles(_) => anyhow::bail!("particles cannot be run yet"),
         WorkloadOptions::Collective(_) => anyhow::bail!("collectives cannot be run yet"),
+        WorkloadOptions::Irregular(options) => {
+            context.each_method(|choices| irregular::measure(context, options, choices))
+        }
         WorkloadOptions::Traffic(_) => {
             context.each_method(|choices| messages::measure(context, choices))
         }

@@ -4,19 +4,9 @@
 //! that knows how many copies there are therefore knows every term.
 
 use halocast_plan::boxes::{Axis, BoxMesh};
+pub use halocast_plan::irregular::scramble;
 use halocast_plan::units::Rank;
 use halocast_traces::handoff::Copies;
-
-/// Hashes a few numbers, with the output function of SplitMix64.
-#[inline]
-pub fn scramble<const N: usize>(numbers: [u64; N]) -> u64 {
-    numbers.into_iter().fold(0u64, |state, number| {
-        let state = (state ^ number).wrapping_add(0x9E37_79B9_7F4A_7C15);
-        let state = (state ^ state >> 30).wrapping_mul(0xBF58_476D_1CE4_E5B9);
-        let state = (state ^ state >> 27).wrapping_mul(0x94D0_49BB_1331_11EB);
-        state ^ state >> 31
-    })
-}
 
 /// A set of inputs.
 #[derive(Clone, Copy)]

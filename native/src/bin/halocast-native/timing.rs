@@ -97,6 +97,7 @@ pub fn measure(
         fault: None,
         identical_copies: None,
         points: None,
+        answer: None,
         gpu: None,
         hosts: context.hosts.count,
         hosts_match_layout: context.hosts.match_layout,

@@ -1,0 +1,172 @@
+//! The report of `advise irregular`.
+
+use std::collections::{BTreeSet, HashSet};
+
+use anyhow::Result;
+use halocast_plan::choices::Algorithm;
+use halocast_plan::irregular::Injection;
+use halocast_sim::advice::{Advice, Candidate};
+use halocast_sim::cause::Cause;
+use halocast_sim::threading::{Lever, Setup};
+use serde::Serialize;
+
+use super::advice::{RESULT_TITLES, result_cells};
+use super::{assumptions, bottleneck, counted, table};
+use crate::case::Case;
+use crate::irregular::aggregation;
+
+/// The table has the fastest row of so many layouts and routes, that of each lever, and the baseline.
+const FIRST_ROWS: usize = 6;
+
+/// A change that gains less than this is not worth a line.
+const WORTH_SAYING: f64 = 1.05;
+
+#[derive(Serialize)]
+struct OnNodes<'a, T> {
+    #[serde(flatten)]
+    result: T,
+    machine: &'a str,
+    nodes: u32,
+}
+
+#[derive(Serialize)]
+struct Remedy<'a> {
+    change: Lever,
+    #[serde(flatten)]
+    setup: &'a Setup,
+    gain: f64,
+}
+
+#[derive(Serialize)]
+struct Fields<'a, T, U> {
+    candidates: Vec<OnNodes<'a, T>>,
+    too_close_to_call: bool,
+    default: &'a Setup,
+    remedies: Vec<Remedy<'a>>,
+    dropped: U,
+}
+
+fn describe(Setup { way, ranks_per_node, injection }: &Setup) -> String {
+    let (ranks, threads) =
+        (counted((*ranks_per_node).into(), "rank"), counted(injection.threads.into(), "thread"));
+    let route =
+        if way.choices.algorithm == Algorithm::NodeAware { ", routed through nodes" } else { "" };
+    format!("{ranks} per node with {threads} each, {}{route}", aggregation(injection.aggregate))
+}
+
+/// The fastest set-up that each lever leads to from the baseline, where that helps.
+fn remedies(Advice { candidates, default, .. }: &Advice<Setup>) -> Vec<Remedy<'_>> {
+    let best = |change: Lever| {
+        let best = candidates.iter().find(|candidate| change.leads(default, &candidate.way))?;
+        (best.gain >= WORTH_SAYING).then_some(Remedy { change, setup: &best.way, gain: best.gain })
+    };
+    Lever::ALL.into_iter().filter_map(best).collect()
+}
+
+fn diagnosis(Candidate { way, prediction, .. }: &Candidate<Setup>) -> String {
+    let Injection { runtime, threads, .. } = way.injection;
+    let why = match prediction.bottleneck {
+        Some(Cause::InjectionLock) => format!(
+            "It is limited by the injection lock: the {threads} threads of a rank take turns at one lock \
+             of {runtime},\nand each further thread makes every turn longer."
+        ),
+        _ => format!("It is limited by {}.", bottleneck(prediction)),
+    };
+    format!("The baseline ({}) takes {}.\n{why}", describe(way), prediction.seconds)
+}
+
+fn remedy_line(baseline: &Setup, Remedy { change, setup, gain }: &Remedy<'_>) -> String {
+    let threads = counted(setup.injection.threads.into(), "thread");
+    let what = match change {
+        Lever::Threads if setup.injection.threads < baseline.injection.threads => {
+            format!("Run only {threads} in each rank, and leave the other cores idle")
+        }
+        Lever::Threads => format!("Run {threads} in each rank"),
+        Lever::RanksPerNode => format!(
+            "Start {} per node with {threads} each, since every rank has a lock of its own",
+            counted(setup.ranks_per_node.into(), "rank")
+        ),
+        Lever::Aggregation => format!("Aggregate {}", aggregation(setup.injection.aggregate)),
+    };
+    format!("\n  {what}: {gain:.1}x as fast")
+}
+
+fn verdict(advice: &Advice<Setup>, remedies: &[Remedy<'_>]) -> String {
+    let Advice { candidates, default, .. } = advice;
+    let baseline = candidates.iter().find(|candidate| candidate.way == *default);
+    let mut text = baseline.map(diagnosis).unwrap_or_default();
+    if !remedies.is_empty() {
+        text += "\nEach of these helps by itself:";
+        text.extend(remedies.iter().map(|remedy| remedy_line(default, remedy)));
+    }
+    let Candidate { way, prediction, gain, .. } = &candidates[0];
+    if way == default {
+        return text + "\n\nNothing that you left open is faster.";
+    }
+    let Injection { threads, aggregate, .. } = way.injection;
+    format!(
+        "{text}\n\nFastest: {}, at {}.\nThat is {gain:.1}x as fast as the baseline, and limited by {}.\n  \
+         --ranks-per-node {} --threads {threads} --aggregate {aggregate} --algorithm {}",
+        describe(way),
+        prediction.seconds,
+        bottleneck(prediction),
+        way.ranks_per_node,
+        way.way.choices.algorithm,
+    )
+}
+
+/// The ranking, what limits the baseline, and what to do about it. `title` names the work.
+pub fn write(case: &Case, title: &str, advice: &Advice<Setup>, json: bool) -> Result<String> {
+    let Advice { candidates, default, dropped } = advice;
+    let (machine, nodes, remedies) = (&case.machine.name, case.block.nodes(), remedies(advice));
+    let too_close_to_call = candidates.iter().any(|candidate| candidate.too_close_to_call);
+    if json {
+        let candidates =
+            candidates.iter().map(|result| OnNodes { result, machine, nodes }).collect();
+        let fields = Fields { candidates, too_close_to_call, default, remedies, dropped };
+        return Ok(serde_json::to_string_pretty(&fields)?);
+    }
+    let mut kinds = HashSet::new();
+    let is_shown = |Candidate { way, .. }: &&Candidate<Setup>| {
+        (kinds.len() < FIRST_ROWS && kinds.insert((way.ranks_per_node, way.way.choices.algorithm)))
+            || candidates.len() <= 3 * FIRST_ROWS
+            || way == default
+            || remedies.iter().any(|remedy| remedy.setup == way)
+    };
+    let shown: Vec<_> = candidates.iter().filter(is_shown).collect();
+    let row = |candidate: &&Candidate<Setup>| {
+        let Setup { way, ranks_per_node, injection } = &candidate.way;
+        let counts = [*ranks_per_node, injection.threads, injection.aggregate]
+            .map(|count| count.to_string());
+        let note = (candidate.way == *default).then_some("baseline");
+        counts
+            .into_iter()
+            .chain([way.choices.algorithm.to_string()])
+            .chain(result_cells(candidate, note))
+            .collect()
+    };
+    let titles =
+        [&[">ranks/node", ">threads", ">aggregate", "algorithm"], &RESULT_TITLES[..]].concat();
+    let mut ranking = table(&titles, shown.iter().map(row));
+    if shown.len() < candidates.len() {
+        ranking += &format!("\n  and {} more with --json", candidates.len() - shown.len());
+    }
+    if shown.iter().any(|candidate| candidate.too_close_to_call) {
+        ranking += "\n  Rows marked ~ are too close to call against the fastest.";
+    }
+    let heading = format!(
+        "{title}\n{} on {} of {machine}",
+        default.injection.runtime,
+        counted(nodes.into(), "node")
+    );
+    let mut parts = vec![heading, ranking, verdict(advice, &remedies)];
+    if !dropped.is_empty() {
+        let lines: BTreeSet<String> = (dropped.iter().take(FIRST_ROWS))
+            .map(|one| format!("\n  {}: {}", describe(&one.way), one.reason))
+            .collect();
+        let all = counted(dropped.len() as u64, "set-up");
+        parts.push(format!("Left out, of {all} that --json lists:{}", String::from_iter(lines)));
+    }
+    parts.extend(assumptions(&candidates[0].prediction));
+    Ok(parts.join("\n\n"))
+}

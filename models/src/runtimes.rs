@@ -1,0 +1,97 @@
+//! What a runtime charges threads that inject small messages under one lock.
+
+use halocast_plan::irregular::Runtime;
+use halocast_plan::units::Seconds;
+
+use crate::file::Section;
+use crate::{Basis, Entry, MachineError, MessageCosts, Value};
+
+/// Chapel's random access on 16 nodes of 128 cores made 4.30 M updates/s with one process on each node,
+/// and 12.78 M with two. These two values reproduce both.
+const GASNET_HOLD_TIME: Seconds = Seconds(1.3e-6);
+const GASNET_GROWTH: f64 = 0.015;
+const GASNET_SOURCE: &str =
+    "from the update rates in chapel-lang/chapel#22311, on other 128-core InfiniBand nodes";
+
+/// No published curve of rate against threads fixes this. It puts the peak at 16 to 20 threads.
+const GASNET_OUTSIDE_TIME: Seconds = Seconds(28e-6);
+
+/// One runtime. With n threads a rank injects the lesser of `n / (outside_time + hold_time)` and
+/// `1 / (hold_time (1 + growth (n - 1)))` messages a second.
+#[derive(Clone, Debug, PartialEq)]
+pub struct RuntimeCosts {
+    /// Under the lock, to send one message and receive one, when no other thread wants it.
+    pub hold_time: Value<Seconds>,
+    /// The share by which each further thread lengthens that.
+    pub growth: Value<f64>,
+    /// A thread's time for each message outside the lock, any wait for its completion included.
+    pub outside_time: Value<Seconds>,
+    /// A thread's time to find an item's owner and put it in a buffer.
+    pub item_time: Value<Seconds>,
+}
+
+impl RuntimeCosts {
+    fn read(section: &mut Section, hold: Seconds, outside: Seconds) -> Result<Self, MachineError> {
+        let costs = Self {
+            hold_time: section.value("hold_time", hold)?,
+            growth: section.value("growth", GASNET_GROWTH)?,
+            outside_time: section.value("outside_time", outside)?,
+            item_time: section.value("item_time", Seconds(3e-9))?,
+        };
+        section.finish(costs)
+    }
+
+    fn entries(&self) -> [Entry; 4] {
+        let Self { hold_time, growth, outside_time, item_time } = self;
+        [hold_time.entry(), growth.entry(), outside_time.entry(), item_time.entry()]
+    }
+}
+
+/// The runtimes of a machine. Nothing measured with one says anything about the other.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Runtimes {
+    /// MPI with `MPI_THREAD_MULTIPLE`.
+    pub mpi: RuntimeCosts,
+    /// GASNet.
+    pub gasnet: RuntimeCosts,
+}
+
+impl Runtimes {
+    /// The costs of `runtime`.
+    pub fn of(&self, runtime: Runtime) -> &RuntimeCosts {
+        match runtime {
+            Runtime::Mpi => &self.mpi,
+            Runtime::Gasnet => &self.gasnet,
+        }
+    }
+
+    /// By default one thread of MPI pays the overheads of a message on the `network`.
+    pub(crate) fn read(mut section: Section, network: &MessageCosts) -> Result<Self, MachineError> {
+        let (send, receive) = (network.send_overhead.value, network.receive_overhead.value);
+        let mut own = section.section("mpi")?;
+        let mut mpi = RuntimeCosts::read(&mut own, send, receive)?;
+        if !own.has("growth") {
+            // MPI libraries range from one lock for everything to none at all.
+            mpi.growth.spread = 5.0;
+        }
+        let mut own = section.section("gasnet")?;
+        let mut gasnet = RuntimeCosts::read(&mut own, GASNET_HOLD_TIME, GASNET_OUTSIDE_TIME)?;
+        if !own.has("hold_time") {
+            mark_published(&mut gasnet.hold_time);
+        }
+        if !own.has("growth") {
+            mark_published(&mut gasnet.growth);
+        }
+        section.finish(Self { mpi, gasnet })
+    }
+
+    pub(crate) fn entries(&self) -> Vec<Entry> {
+        [self.mpi.entries(), self.gasnet.entries()].concat()
+    }
+}
+
+/// The spread is wide because the rates are another machine's.
+fn mark_published<T>(value: &mut Value<T>) {
+    (value.basis, value.spread) = (Basis::Published, 1.5);
+    value.source = Some(GASNET_SOURCE.to_owned());
+}
