@@ -15,6 +15,7 @@ use halocast_plan::units::Bytes;
 use halocast_plan::workload::Workload;
 use halocast_sim::placement::place;
 use halocast_sim::site::Site;
+use halocast_traces::allocation::AllocationOption;
 use halocast_traces::job::{
     GatherScatterOptions, Job, JobOptions, PlacementOption, TrafficOptions, WorkloadOptions,
 };
@@ -139,7 +140,13 @@ impl Case {
 
 /// The nodes of `machine` that a job gets.
 pub fn site<'a>(options: &JobOptions, machine: &'a Machine, block: &Layout) -> Result<Site<'a>> {
-    Ok(Site::new(machine, block, options.allocation.unwrap_or_default(), options.seed)?)
+    Ok(match &options.allocation {
+        None => Site::new(machine, block, Default::default(), options.seed)?,
+        Some(AllocationOption::Rule(rule)) => Site::new(machine, block, *rule, options.seed)?,
+        Some(AllocationOption::Listed(hosts)) => {
+            Site::on_nodes(machine, block, machine.nodes_of(&hosts.names)?)?
+        }
+    })
 }
 
 fn read_placement(path: &Path, block: &Layout) -> Result<Layout> {

@@ -2,6 +2,7 @@
 
 use anyhow::{Result, ensure};
 use halocast_plan::layout::{Layout, check_rank_count};
+use halocast_traces::allocation::{AllocationOption, JobHosts};
 use halocast_traces::job::JobOptions;
 
 /// The job in block order.
@@ -15,7 +16,16 @@ pub fn block_layout(
     most_ranks: u64,
 ) -> Result<Layout> {
     let per_node = options.ranks_per_node.unwrap_or(full_node);
-    Ok(match (options.nodes, ranks, options.ranks_per_node) {
+    let mut nodes = options.nodes;
+    if let Some(AllocationOption::Listed(JobHosts { names, slots })) = &options.allocation {
+        let listed = names.len() as u32;
+        match (slots, options.ranks_per_node, ranks) {
+            (Some(slots), None, _) if nodes.is_none() => return fill(slots, ranks, full_node),
+            (_, Some(_), Some(_)) => {}
+            _ => nodes = nodes.or(Some(listed.min(ranks.unwrap_or(listed)))),
+        }
+    }
+    Ok(match (nodes, ranks, options.ranks_per_node) {
         (None, None, None) => {
             Layout::block(most_ranks.clamp(1, full_node.into()) as u32, per_node)?
         }
@@ -40,6 +50,30 @@ pub fn block_layout(
             Layout::new(nodes, per_node, (0..nodes).flat_map(slots).collect())?
         }
     })
+}
+
+/// Fills the `slots` of each host in turn, and past `full_node` only if the ranks need that.
+fn fill(slots: &[u32], ranks: Option<u32>, full_node: u32) -> Result<Layout> {
+    let room = |most: u32| slots.iter().map(|&slots| u64::from(slots.min(most))).sum::<u64>();
+    let ranks = ranks.map_or_else(|| check_rank_count(room(full_node)), Ok)?;
+    let most = if u64::from(ranks) <= room(full_node) { full_node } else { ranks };
+    ensure!(
+        u64::from(ranks) <= room(most),
+        "the allocation has {} slots for {ranks} ranks; list more, or give --ranks-per-node",
+        room(most)
+    );
+    let mut left = ranks;
+    let take = |&slots: &u32| {
+        let taken = slots.min(most).min(left);
+        left -= taken;
+        (taken > 0).then_some(taken)
+    };
+    let counts: Vec<u32> = slots.iter().map_while(take).collect();
+    let per_node = counts.iter().copied().max().unwrap_or(1);
+    check_rank_count(counts.len() as u64 * u64::from(per_node))?;
+    let slots =
+        counts.iter().zip(0..).flat_map(|(&count, node)| node * per_node..node * per_node + count);
+    Ok(Layout::new(counts.len() as u32, per_node, slots.collect())?)
 }
 
 #[cfg(test)]

@@ -7,8 +7,8 @@ use std::path::Path;
 use crate::file::Section;
 use crate::quantity::MAX_COUNT;
 use crate::{
-    CallCosts, DeviceCosts, Entry, Fabric, Gpu, HostCosts, Inconsistency, MachineError, Network,
-    Nic, NodeModel, Runtimes, presets,
+    CallCosts, DeviceCosts, Entry, Fabric, Gpu, HostCosts, Hosts, Inconsistency, MachineError,
+    Network, Nic, NodeModel, Runtimes, presets,
 };
 
 /// A machine file is a few kilobytes; anything this long is another kind of file.
@@ -23,6 +23,8 @@ pub struct Machine {
     pub description: String,
     /// Nodes in the whole machine.
     pub nodes: u32,
+    /// Their names, if they have any.
+    pub hosts: Hosts,
     /// What each node holds.
     pub node: NodeModel,
     /// Present exactly when the node has GPUs.
@@ -86,6 +88,7 @@ impl Machine {
         let name = root.text("name")?.unwrap_or(default_name).to_owned();
         let description = root.text("description")?.unwrap_or_default().to_owned();
         let nodes = root.count("nodes", 1..=MAX_COUNT)?;
+        let hosts = Hosts::read(&mut root, nodes)?;
         let node = NodeModel::read(root.section("node")?)?;
         let nic = Nic::read(root.section("nic")?)?;
         let host = HostCosts::read(root.section("host")?, nic.rate.value)?;
@@ -111,7 +114,20 @@ impl Machine {
             (None, None)
         };
         let fabric = Fabric::read(fabric, nodes, nic.rate.value)?;
-        Ok(Self { name, description, nodes, node, gpu, nic, fabric, host, device, calls, runtime })
+        Ok(Self {
+            name,
+            description,
+            nodes,
+            hosts,
+            node,
+            gpu,
+            nic,
+            fabric,
+            host,
+            device,
+            calls,
+            runtime,
+        })
     }
 
     pub(crate) fn check(&self) -> Result<(), Inconsistency> {

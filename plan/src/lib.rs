@@ -11,6 +11,7 @@ pub mod choices;
 pub mod collective;
 pub mod error;
 pub mod graph;
+pub mod hosts;
 pub mod irregular;
 pub mod layout;
 pub mod levels;

@@ -28,6 +28,10 @@ pub enum SimError {
          node of {machine}; use fewer of either"
     )]
     TooManyThreads { ranks: u32, threads: u32, machine: String, cores: u32 },
+    #[error(
+        "the job needs {needed} nodes, but its allocation has {listed}; list more, or use fewer"
+    )]
+    TooFewHosts { needed: u32, listed: usize },
     #[error("{buffers} buffers need GPUs, and {machine} has none; use host buffers")]
     NoGpu { buffers: Buffers, machine: String },
     #[error(

@@ -76,6 +76,21 @@ impl<'a> Site<'a> {
                 drawn
             }
         };
+        Self::on_nodes(machine, layout, nodes)
+    }
+
+    /// Gives a job the first of `nodes`, which are distinct nodes of `machine`.
+    pub fn on_nodes(
+        machine: &'a Machine,
+        layout: &Layout,
+        mut nodes: Vec<Node>,
+    ) -> Result<Self, SimError> {
+        Self::check_fit(machine, layout)?;
+        let (needed, listed) = (layout.nodes(), nodes.len());
+        if listed < needed as usize {
+            return Err(SimError::TooFewHosts { needed, listed });
+        }
+        nodes.truncate(needed as usize);
         Ok(Self { machine, network: machine.network()?, nodes })
     }
 }

@@ -5,13 +5,13 @@ use std::path::PathBuf;
 use std::str::FromStr;
 
 use clap::{Args, Subcommand, ValueEnum, value_parser};
-use halocast_plan::choices::{
-    Algorithm, Allocation, Buffers, Calls, Discovery, Engine, Placement, ValueType,
-};
+use halocast_plan::choices::{Algorithm, Buffers, Calls, Discovery, Engine, Placement, ValueType};
 use halocast_plan::layout::MAX_RANKS;
 use halocast_plan::sharing::MAX_ORDER;
 use halocast_plan::units::Bytes;
 use serde::{Deserialize, Serialize};
+
+use crate::allocation::AllocationOption;
 
 /// The most fields of one gather-scatter.
 pub const MAX_FIELDS: u32 = 1024;
@@ -129,9 +129,10 @@ pub struct JobOptions {
     /// How receivers learn their senders [default: neighbor for particles; for traffic they know]
     #[arg(long, global = true, ignore_case = true)]
     pub discovery: Option<Discovery>,
-    /// Which nodes of the machine the job gets [default: contiguous]
-    #[arg(long, global = true, ignore_case = true)]
-    pub allocation: Option<Allocation>,
+    /// The job's nodes: contiguous, scattered, job (the one this is inside), hosts such as
+    /// n[01-16] or 0-3,180, or a node file [default: contiguous]
+    #[arg(long, global = true, value_name = "RULE|HOSTS|FILE")]
+    pub allocation: Option<AllocationOption>,
     /// block, cyclic, random, best, or a file with each rank's slot [default: block]
     #[arg(long, global = true, value_name = "RULE|FILE")]
     pub placement: Option<PlacementOption>,

@@ -1,5 +1,6 @@
 //! What was asked and seen: jobs, meshes and traffic files.
 
+pub mod allocation;
 pub mod collectives;
 pub mod handoff;
 pub mod irregular;

@@ -3,6 +3,8 @@
 use std::io::{self, Read};
 
 const BLOCK_BYTES: usize = 1 << 16;
+/// Room for a field for each of a million ranks.
+const WIDE_LINE_BYTES: usize = 1 << 24;
 const BYTE_ORDER_MARK: &[u8] = b"\xEF\xBB\xBF";
 
 /// A line with at least one field.
@@ -19,6 +21,7 @@ pub(crate) struct TextLines<R> {
     reader: R,
     block: Vec<u8>,
     position: usize,
+    longest_line: usize,
     lines_read: u64,
     after_carriage_return: bool,
 }
@@ -29,6 +32,7 @@ impl<R: Read> TextLines<R> {
             reader,
             block: Vec::with_capacity(BLOCK_BYTES),
             position: 0,
+            longest_line: BLOCK_BYTES,
             lines_read: 0,
             after_carriage_return: false,
         };
@@ -39,15 +43,21 @@ impl<R: Read> TextLines<R> {
         Ok(lines)
     }
 
+    /// As `new`, for files whose lines grow with the job.
+    pub fn wide(reader: R) -> io::Result<Self> {
+        Ok(Self { longest_line: WIDE_LINE_BYTES, ..Self::new(reader)? })
+    }
+
     /// Returns false at the end of the file.
     #[cold]
     fn refill(&mut self) -> io::Result<bool> {
         self.block.drain(..self.position);
         self.position = 0;
-        let room = BLOCK_BYTES - self.block.len();
+        let held = self.block.len();
+        let room = BLOCK_BYTES.max(held).min(self.longest_line - held);
         if room == 0 {
             let number = self.lines_read + 1;
-            let reason = format!("line {number} is longer than {BLOCK_BYTES} bytes");
+            let reason = format!("line {number} is longer than {held} bytes");
             return Err(io::Error::new(io::ErrorKind::InvalidData, reason));
         }
         let mut limited = self.reader.by_ref().take(room as u64);

@@ -270,6 +270,7 @@ impl<'a> Cluster<'a> {
             name: self.document.stem().to_owned(),
             description: "A SimGrid cluster: one-core nodes and no software costs".to_owned(),
             nodes,
+            hosts: Default::default(),
             node: ideal_node(),
             gpu: None,
             nic: Nic {

@@ -10,6 +10,9 @@ impl Machine {
         if !self.description.is_empty() {
             text += &format!("description = {}\n", quoted(&self.description));
         }
+        if !self.hosts.names().is_empty() {
+            text += &format!("hosts = {}\n", quoted(&self.hosts.list()));
+        }
         let mut open_table = "";
         for entry in &self.entries() {
             let (table, key) = entry.key.rsplit_once('.').unwrap_or(("", &entry.key));
