@@ -16,6 +16,7 @@ mod interval;
 mod items;
 mod loads;
 mod local;
+pub mod mapping;
 pub mod placement;
 pub mod prediction;
 mod progress;
