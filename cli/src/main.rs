@@ -3,6 +3,8 @@
 mod case;
 mod case_collective;
 mod irregular;
+#[allow(dead_code, reason = "no command writes a file yet")]
+mod output;
 mod report;
 mod run;
 mod shape;

@@ -2,14 +2,16 @@
 
 mod batch;
 mod entries;
-mod launcher;
+pub mod launcher;
 mod parts;
-mod process;
-mod program;
-mod resources;
+pub mod process;
+pub mod program;
+pub mod resources;
 mod table;
+pub mod watchdog;
 
 use std::process::ExitStatus;
+use std::time::Duration;
 
 use anyhow::{Result, bail};
 use clap::{Args, value_parser};
@@ -18,6 +20,7 @@ use halocast_sim::prediction::predict;
 use halocast_sim::site::Site;
 use halocast_traces::handoff::{Operation, Row};
 use halocast_traces::job::Job;
+use halocast_traces::watch::Stall;
 
 use self::batch::{Batch, Entry};
 use self::entries::Checked;
@@ -44,6 +47,9 @@ pub struct RunOptions {
     /// Measure another job in the same launch, such as "gs --order 3 --ranks 2"; may be repeated
     #[arg(long, global = true, value_name = "JOB")]
     also: Vec<String>,
+    /// End the run when no rank has moved for this long, and say who waits for whom
+    #[arg(long, global = true, value_name = "TIME", default_value = "60s", value_parser = watchdog::parse_limit)]
+    timeout: Duration,
     #[command(flatten)]
     table: TableOptions,
 }
@@ -76,12 +82,13 @@ pub fn run(job: Job, options: &RunOptions, json: bool) -> Result<Ending> {
         resources::check_room(launch.ranks())?;
     }
 
-    let Batch { rows, complete, status } =
-        batch::measure(&mut entries, &launch, &native, &launcher)?;
+    let Batch { rows, complete, stalls, status } =
+        batch::measure(&mut entries, &launch, &native, &launcher, options.timeout)?;
     let measurements: Vec<_> = rows.into_iter().map(|row| interpret(&entries, row)).collect();
-    let fault = match complete {
-        true => judge(&measurements, status)?,
-        false => Some(format!("the ranks ended before they had a result ({status})")),
+    let fault = match stalls {
+        Some(stalls) => Some(stuck(&entries, &stalls, options.timeout)),
+        None if complete => judge(&measurements, status)?,
+        None => Some(format!("the ranks ended before they had a result ({status})")),
     };
     let library = &native.description.library;
     let output = match &measurements[..] {
@@ -92,6 +99,20 @@ pub fn run(job: Job, options: &RunOptions, json: bool) -> Result<Ending> {
         all => Some(report::comparison::write(all, library, json)?),
     };
     Ok(Ending { output, fault })
+}
+
+/// What to say of a run that the watchdog has ended.
+fn stuck(entries: &[Entry], stalls: &[Stall], timeout: Duration) -> String {
+    let job = match stalls.iter().find_map(|stall| stall.job.as_ref()) {
+        Some((index, method)) if method.is_empty() => format!(" of {}", entries[*index].case.title),
+        Some((index, method)) => format!(" of {} ({method})", entries[*index].case.title),
+        None => String::new(),
+    };
+    format!(
+        "the run is stuck: no rank{job} has moved for {timeout:?}\n{}\n\
+         `halocast check` looks for the fault in MPI, and --timeout allows slower steps",
+        watchdog::who_waits(stalls)
+    )
 }
 
 /// Checks a row's counts against the serial ones and, given a machine, predicts it.

@@ -7,8 +7,8 @@ use std::path::Path;
 use crate::file::Section;
 use crate::quantity::MAX_COUNT;
 use crate::{
-    CallCosts, DeviceCosts, Entry, Fabric, Gpu, HostCosts, Hosts, Inconsistency, MachineError,
-    Network, Nic, NodeModel, Runtimes, presets,
+    CallCosts, DeviceCosts, Entry, Fabric, Fault, Gpu, HostCosts, Hosts, Inconsistency,
+    MachineError, Network, Nic, NodeModel, Runtimes, presets,
 };
 
 /// A machine file is a few kilobytes; anything this long is another kind of file.
@@ -41,6 +41,8 @@ pub struct Machine {
     pub calls: CallCosts,
     /// The costs of injecting small messages from threads.
     pub runtime: Runtimes,
+    /// What is known to be broken in its MPI.
+    pub faults: Vec<Fault>,
 }
 
 impl Machine {
@@ -96,6 +98,7 @@ impl Machine {
         let calls = CallCosts::read(root.section("calls")?)?;
         let runtime = Runtimes::read(root.section("runtime")?, &host.network)?;
         let fabric = root.section("fabric")?;
+        let faults = Fault::read_all(&mut root)?;
         root.finish(())?;
         let Some(nodes) = nodes else {
             let fix = "say how many nodes the machine has, such as `nodes = 128`, above the first [table]";
@@ -127,6 +130,7 @@ impl Machine {
             device,
             calls,
             runtime,
+            faults,
         })
     }
 

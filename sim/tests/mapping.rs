@@ -19,7 +19,8 @@ fn machine(rest: &str) -> Machine {
 }
 
 fn table(ranks: u32, messages: impl IntoIterator<Item = (u32, u32, u64)>) -> MessageTable {
-    let message = |(from, to, bytes)| Message { from: Rank(from), to: Rank(to), bytes: Bytes(bytes) };
+    let message =
+        |(from, to, bytes)| Message { from: Rank(from), to: Rank(to), bytes: Bytes(bytes) };
     MessageTable::from_messages(ranks, messages.into_iter().map(message).collect())
 }
 
@@ -34,11 +35,17 @@ fn halo(grid: [i64; 3], cells: [u64; 3], periodic: bool, seed: Option<u64>) -> M
     for (rank, way) in (0..ranks).flat_map(|rank| (0..27).map(move |way| (rank, way))) {
         let at = [rank % grid[0], rank / grid[0] % grid[1], rank / grid[0] / grid[1]];
         let step = [way % 3 - 1, way / 3 % 3 - 1, way / 9 - 1];
-        let exists = |axis: usize| (periodic && grid[axis] > 1) || (0..grid[axis]).contains(&(at[axis] + step[axis]));
+        let exists = |axis: usize| {
+            (periodic && grid[axis] > 1) || (0..grid[axis]).contains(&(at[axis] + step[axis]))
+        };
         if (0..3).all(exists) {
             let [x, y, z] = [0, 1, 2].map(|axis| (at[axis] + step[axis]).rem_euclid(grid[axis]));
             let bytes = (0..3).filter(|&axis| step[axis] == 0).map(|axis| cells[axis]).product();
-            messages.push((names[rank as usize], names[((z * grid[1] + y) * grid[0] + x) as usize], bytes));
+            messages.push((
+                names[rank as usize],
+                names[((z * grid[1] + y) * grid[0] + x) as usize],
+                bytes,
+            ));
         }
     }
     table(ranks as u32, messages)
@@ -86,14 +93,25 @@ fn a_grid_gets_the_best_bricks_however_it_is_numbered() {
         ([16, 4, 8], [40, 20, 20], 32),
         ([24, 16, 1], [32, 32, 1], 16),
     ];
-    for ((grid, cells, per_node), periodic) in cases.into_iter().flat_map(|case| [(case, false), (case, true)]) {
-        let (natural, [x, y, z]) = (halo(grid, cells, periodic, None), grid.map(|side| side as u32));
+    for ((grid, cells, per_node), periodic) in
+        cases.into_iter().flat_map(|case| [(case, false), (case, true)])
+    {
+        let (natural, [x, y, z]) =
+            (halo(grid, cells, periodic, None), grid.map(|side| side as u32));
         let divisors = |side: u32| (1..=side).filter(move |length| side.is_multiple_of(*length));
-        let bricks = divisors(x).flat_map(|a| divisors(y).flat_map(move |b| divisors(z).map(move |c| [a, b, c])));
+        let bricks = divisors(x)
+            .flat_map(|a| divisors(y).flat_map(move |b| divisors(z).map(move |c| [a, b, c])));
         let cut = |[a, b, c]: [u32; 3]| {
-            leaving(&natural, |Rank(rank)| (rank / x / y / c * (y / b) + rank / x % y / b) * (x / a) + rank % x / a).0
+            leaving(&natural, |Rank(rank)| {
+                (rank / x / y / c * (y / b) + rank / x % y / b) * (x / a) + rank % x / a
+            })
+            .0
         };
-        let best = bricks.filter(|brick| brick.iter().product::<u32>() == per_node).map(cut).min().unwrap();
+        let best = bricks
+            .filter(|brick| brick.iter().product::<u32>() == per_node)
+            .map(cut)
+            .min()
+            .unwrap();
         for table in [&natural, &halo(grid, cells, periodic, Some(5))] {
             let layout = mapped(&machine, table, per_node);
             let found = leaving(table, |rank| layout.node(rank).0).0;
@@ -130,36 +148,51 @@ fn scattered_points_do_better_than_tiles_of_their_coordinates_on_any_threads() {
 fn ranks_that_talk_to_other_nodes_are_spread_over_the_nics() {
     // Two cliques, which only their first four ranks join.
     let within = (0..32).flat_map(|from| (0..16).map(move |to| (from, from / 16 * 16 + to, 1000)));
-    let joined = (0..32).filter(|rank| rank % 16 < 4).flat_map(|from| (0..4).map(move |to| (from, from / 16 * 16 + to, 9000)));
+    let joined = (0..32)
+        .filter(|rank| rank % 16 < 4)
+        .flat_map(|from| (0..4).map(move |to| (from, from / 16 * 16 + to, 9000)));
     let between = (0..4).flat_map(|rank| [(rank, rank + 16, 3000), (rank + 16, rank, 3000)]);
     let table = table(32, within.chain(joined).chain(between));
-    let layout = mapped(&machine("[node]\ncores = 16\nnics = 4\nmemory_rate = '10 TB/s'\n[fabric]\ntopology = 'flat'"), &table, 16);
-    let mut nics: Vec<u32> = (0..4).flat_map(|rank| [rank, rank + 16]).map(|rank| layout.slots()[rank] / 4).collect();
+    let layout = mapped(
+        &machine(
+            "[node]\ncores = 16\nnics = 4\nmemory_rate = '10 TB/s'\n[fabric]\ntopology = 'flat'",
+        ),
+        &table,
+        16,
+    );
+    let mut nics: Vec<u32> =
+        (0..4).flat_map(|rank| [rank, rank + 16]).map(|rank| layout.slots()[rank] / 4).collect();
     nics.sort_unstable();
     assert_eq!(nics, Vec::from_iter(0..8));
 }
 
 #[test]
 fn the_busiest_cable_of_a_torus_is_relieved() {
-    let machine = machine("[node]\ncores = 1\n[fabric]\ntopology = 'torus'\ndimensions = [8, 8]\nlink_rate = '1 GB/s'");
-    let (table, network) = (halo([8, 8, 1], [64, 64, 1], true, Some(2)), machine.network().unwrap());
+    let machine = machine(
+        "[node]\ncores = 1\n[fabric]\ntopology = 'torus'\ndimensions = [8, 8]\nlink_rate = '1 GB/s'",
+    );
+    let (table, network) =
+        (halo([8, 8, 1], [64, 64, 1], true, Some(2)), machine.network().unwrap());
     let busiest = |layout: &Layout| {
         let mut loads = vec![0; network.links() as usize];
         for Message { from, to, bytes } in table.messages() {
-            let [from, to] = [from, to].map(|rank| Endpoint { node: Node(layout.node(rank).0), nic: 0 });
+            let [from, to] =
+                [from, to].map(|rank| Endpoint { node: Node(layout.node(rank).0), nic: 0 });
             network.route(from, to, &mut |link| {
                 loads[link.0 as usize] += bytes.0 * u64::from(network.tier(link) != Tier::Nic);
             });
         }
         loads.into_iter().max().unwrap()
     };
-    let (found, shuffled) = (busiest(&mapped(&machine, &table, 1)), busiest(&Layout::block(64, 1).unwrap()));
+    let (found, shuffled) =
+        (busiest(&mapped(&machine, &table, 1)), busiest(&Layout::block(64, 1).unwrap()));
     assert!(2 * found < shuffled, "{found} against {shuffled}");
 }
 
 #[test]
 fn any_traffic_gets_one_rank_for_each_slot() {
-    let machine = machine(&format!("[node]\nsockets = 2\ncaches = 4\ncores = 16\nnics = 2\n{TREE}"));
+    let machine =
+        machine(&format!("[node]\nsockets = 2\ncaches = 4\ncores = 16\nnics = 2\n{TREE}"));
     for seed in 0..150 {
         let mut random = ChaCha8Rng::seed_from_u64(seed);
         let per_node = random.random_range(1..=16);

@@ -10,3 +10,4 @@ pub mod mesh;
 pub mod particles;
 pub mod slots;
 mod text_lines;
+pub mod watch;

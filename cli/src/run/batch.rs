@@ -1,7 +1,8 @@
 //! One launch that measures a list of unrelated jobs.
 
-use std::fs;
 use std::process::ExitStatus;
+use std::time::Duration;
+use std::{fs, io};
 
 use anyhow::{Result, bail};
 use halocast_plan::choices::Choices;
@@ -9,11 +10,13 @@ use halocast_plan::layout::Layout;
 use halocast_plan::units::{Node, Rank};
 use halocast_traces::handoff::{Handoff, Operation, Outcome, Problem, Row, Task};
 use halocast_traces::job::Job;
+use halocast_traces::watch::Stall;
 
 use super::launcher::{self, Launcher};
 use super::parts;
 use super::process::Scratch;
 use super::program::Native;
+use super::watchdog::Watchdog;
 use crate::case::Case;
 
 /// A job, and the ways in which it is to be measured.
@@ -37,6 +40,8 @@ pub struct Batch {
     pub rows: Vec<Row>,
     /// Whether that is all of them.
     pub complete: bool,
+    /// Where the ranks stood, if the watchdog ended them.
+    pub stalls: Option<Vec<Stall>>,
     pub status: ExitStatus,
 }
 
@@ -46,19 +51,26 @@ pub fn widest(entries: &[Entry]) -> &Layout {
     layouts.rev().max_by_key(|layout| layout.ranks()).expect("a run has a job")
 }
 
-/// Starts the ranks of `launch`, and has each entry measured on as many of them as it needs.
+/// Starts the ranks of `launch`, and has each entry measured on as many of them as it needs. They
+/// are ended once none has moved for `timeout`.
 pub fn measure(
     entries: &mut [Entry],
     launch: &Layout,
     native: &Native,
     launcher: &Launcher,
+    timeout: Duration,
 ) -> Result<Batch> {
-    let scratch = Scratch::create()?;
+    let mut scratch = Scratch::create()?;
     let task = write_task(Handoff(scratch.path()), entries, launch)?;
     let threads = entries.iter().map(|entry| entry.job.workload.threads()).max();
     let mut command = launcher.command(launch, threads.unwrap_or(1));
     let typed = launcher::as_typed(&command);
-    let (scratch, status) = scratch.run_with_directory(command.arg(&native.path))?;
+    let (mut watchdog, mut stalls) = (Watchdog::open(scratch.path(), timeout)?, None);
+    command.arg(&native.path).arg(scratch.path());
+    let status = scratch.supervise(&mut command, &io::stderr(), || {
+        stalls = watchdog.stuck(|_| timeout);
+        stalls.is_some()
+    })?;
 
     let (handoff, library) = (Handoff(scratch.path()), &native.description.library);
     let ranks = launch.ranks();
@@ -72,7 +84,7 @@ pub fn measure(
             "`{typed}` started {started} ranks, but the job has {ranks}; give the count to --ranks, \
              and leave it out of --launcher"
         ),
-        None if !handoff.started() => bail!(
+        None if !handoff.started() && stalls.is_none() => bail!(
             "`{typed}` did not bring up the ranks ({status}). It must be a launcher of {library}, which \
              halocast-native was built with, and every node must see {} and {}",
             native.path.display(),
@@ -83,7 +95,7 @@ pub fn measure(
             for problem in 0..task.problems.len() {
                 rows.extend(handoff.read_rows(problem)?.into_iter().flatten());
             }
-            Ok(Batch { rows, complete: outcome.is_some(), status })
+            Ok(Batch { rows, complete: outcome.is_some(), stalls, status })
         }
     }
 }

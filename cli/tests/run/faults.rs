@@ -55,3 +55,19 @@ fn a_failure_on_one_rank_ends_all() {
         assert_eq!(output.stdout, b"");
     }
 }
+
+#[test]
+fn the_watchdog_ends_a_stuck_run_and_lets_a_slow_one_finish() {
+    let Some(bench) = with_faulty_mpi() else {
+        return;
+    };
+    let output = run(&bench, "gs --box 2x2x2 --timeout 1s", "hang");
+    for place in ["rank 1: in MPI_Isend in hop 0", "in MPI_Waitall in hop 0, for rank 1"] {
+        assert!(stderr(&output).contains(place), "{}", stderr(&output));
+    }
+    // Its eleven operations take more than twice the limit.
+    let launcher = "mpiexec -x FAULT=slow -x LD_PRELOAD=./faulty.so";
+    let line =
+        format!("run gs --ranks 3 --box 2x2x2 --iterations 8 --timeout 1s --launcher '{launcher}'");
+    assert_eq!(bench.json(&line)["verified"], true);
+}

@@ -5,6 +5,7 @@
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 int MPI_Isend(const void *data, int count, MPI_Datatype type, int to, int tag, MPI_Comm ranks,
               MPI_Request *request) {
@@ -15,6 +16,10 @@ int MPI_Isend(const void *data, int count, MPI_Datatype type, int to, int tag, M
         return MPI_ERR_OTHER;
     if (rank == 1 && !strcmp(fault, "crash"))
         raise(SIGKILL);
+    while (rank == 1 && !strcmp(fault, "hang"))
+        pause();
+    if (rank == 1 && !strcmp(fault, "slow"))
+        usleep(100000);
     if (rank == 1 && !strcmp(fault, "bit") && count > 0)
         ((unsigned char *)data)[count - 1] ^= 1;
     /* An error no larger than rounding, in only those doubles that are large enough to round. */

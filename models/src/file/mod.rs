@@ -10,6 +10,7 @@ use toml::de::DeTable;
 
 use crate::{Machine, MachineError};
 pub(crate) use section::Section;
+pub(crate) use write::quoted;
 
 /// The newest format that this release reads, and the one that it writes.
 const FORMAT: u32 = 1;

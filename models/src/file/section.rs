@@ -111,6 +111,20 @@ impl<'a> Section<'a> {
         Ok(self.child(key))
     }
 
+    /// The tables of the array at `key`.
+    pub(crate) fn sections(&mut self, key: &'static str) -> Result<Vec<Self>, MachineError> {
+        let Some(value) = self.take(key) else {
+            return Ok(Vec::new());
+        };
+        let section = |item: &'a Spanned<DeValue<'a>>| {
+            let table = Some(item.get_ref().as_table()?);
+            Some(Self { table, offset: item.span().start, ..self.child(key) })
+        };
+        let sections = value.as_array().and_then(|items| items.iter().map(section).collect());
+        let fix = format!("write each under its own [[{}{key}]]", self.prefix);
+        sections.ok_or_else(|| self.error(key, &fix))
+    }
+
     pub(crate) fn text(&mut self, key: &'static str) -> Result<Option<&'a str>, MachineError> {
         let text = self.take(key).map(DeValue::as_str);
         text.map(|text| text.ok_or_else(|| self.error(key, "write text in quotes"))).transpose()

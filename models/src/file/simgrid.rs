@@ -267,6 +267,7 @@ impl<'a> Cluster<'a> {
             _ => return Err(self.error("sharing_policy", r#"write "SPLITDUPLEX" or "SHARED""#)),
         };
         Ok(Machine {
+            faults: Vec::new(),
             name: self.document.stem().to_owned(),
             description: "A SimGrid cluster: one-core nodes and no software costs".to_owned(),
             nodes,

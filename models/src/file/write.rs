@@ -1,7 +1,7 @@
 //! Writing a machine as TOML.
 
 use super::FORMAT;
-use crate::{Basis, Entry, Machine};
+use crate::{Basis, Entry, Fault, Machine};
 
 impl Machine {
     /// A machine file that spells out every value and reads back to an equal machine.
@@ -22,11 +22,12 @@ impl Machine {
             }
             text += &format!("{key} = {}\n", right_hand_side(entry));
         }
+        text.extend(self.faults.iter().map(Fault::to_toml));
         text
     }
 }
 
-fn quoted(text: &str) -> String {
+pub(crate) fn quoted(text: &str) -> String {
     toml::Value::from(text).to_string()
 }
 

@@ -6,7 +6,8 @@ use std::ops::Range;
 use halocast_plan::choices::Calls;
 use halocast_plan::plan::Memory;
 
-use super::transport::{self, Transport, Wiring};
+use super::trail::Itinerary;
+use super::transport::{self, HopMessages, Transport, Wiring};
 use super::{Combination, Communicator, WorkArray};
 use crate::Error;
 
@@ -16,6 +17,7 @@ pub(crate) struct Channel<'a> {
     /// In the order in which they are dropped.
     parts: ManuallyDrop<(Box<dyn Transport + 'a>, WorkArray<'a>)>,
     open: bool,
+    itinerary: Itinerary,
 }
 
 impl<'a> Channel<'a> {
@@ -44,6 +46,7 @@ impl<'a> Channel<'a> {
             communicator: wiring.communicator,
             parts: ManuallyDrop::new((transport, array)),
             open: false,
+            itinerary: Itinerary::new(|| wiring.hops.iter().map(HopMessages::peers).collect()),
         }
     }
 
@@ -64,13 +67,17 @@ impl<'a> Channel<'a> {
         if std::mem::replace(&mut self.open, true) {
             return Err(Error::Unfinished);
         }
+        self.itinerary.starting(hop);
         // SAFETY: the array lives, and is out of reach, until `wait` succeeds.
-        unsafe { self.parts.0.start(hop) }
+        unsafe { self.parts.0.start(hop)? };
+        self.itinerary.started();
+        Ok(())
     }
 
     #[inline]
     pub(crate) fn wait(&mut self, hop: usize) -> Result<(), Error> {
         self.parts.0.wait(hop)?;
+        self.itinerary.ended();
         self.open = false;
         Ok(())
     }

@@ -219,6 +219,6 @@ impl Communicator<'_> {
 impl Drop for Communicator<'_> {
     fn drop(&mut self) {
         // SAFETY: the handle is ours, and MPI is running. Failing to free it loses only the handle.
-        unsafe { ffi::MPI_Comm_free(&mut self.handle) };
+        unsafe { call!(MPI_Comm_free(&mut self.handle)).ok() };
     }
 }

@@ -8,6 +8,7 @@ mod groups;
 mod lane;
 mod number;
 mod sparse;
+pub mod trail;
 mod transport;
 mod work_array;
 
@@ -28,9 +29,13 @@ use crate::Error;
 
 /// Calls an MPI function, and turns its return code into a `Result` that names it.
 macro_rules! call {
-    ($function:ident($($argument:expr),* $(,)?)) => {
-        $crate::mpi::check(stringify!($function), ::mpi::ffi::$function($($argument),*))
-    };
+    ($function:ident($($argument:expr),* $(,)?)) => {{
+        static CALL: $crate::mpi::trail::Call = $crate::mpi::trail::Call::named(stringify!($function));
+        CALL.enter();
+        let code = ::mpi::ffi::$function($($argument),*);
+        CALL.leave();
+        $crate::mpi::check(stringify!($function), code)
+    }};
 }
 use call;
 

@@ -85,7 +85,8 @@ impl Block {
             ties: Vec::new(),
             pulls: vec![0.0; count as usize * parts.len()],
         };
-        let members = (0..).zip(parts).flat_map(|(part, (_, all))| all.iter().map(move |&task| (part, task)));
+        let members =
+            (0..).zip(parts).flat_map(|(part, (_, all))| all.iter().map(move |&task| (part, task)));
         let mut weak = Vec::new();
         for ((part, task), pulls) in members.zip(block.pulls.chunks_exact_mut(parts.len())) {
             let (first, ties) = (block.ties.len() as u32, tasks.ties(task));
@@ -165,11 +166,15 @@ impl Block {
                 let (source, target) = (self.parts[member.part as usize], self.parts[to]);
                 let sizes = 2.0 * stiffness * (target.surplus - source.surplus + 1.0);
                 let cost = self.cost(recipe, index, to) + sizes + target.price - source.price;
-                if (to != member.part as usize) & (cost < temperature * allowances[draw as usize % 1024]) {
+                if (to != member.part as usize)
+                    & (cost < temperature * allowances[draw as usize % 1024])
+                {
                     self.shift(index, to);
                 }
             }
-            self.parts.iter_mut().for_each(|part| part.price += PRICE_GAIN * stiffness * part.surplus);
+            self.parts
+                .iter_mut()
+                .for_each(|part| part.price += PRICE_GAIN * stiffness * part.surplus);
         }
     }
 

@@ -17,23 +17,39 @@ pub(super) struct Seating<'a> {
 
 impl Seating<'_> {
     /// The tasks of `part` in the order of the first positions.
-    pub(super) fn by_hierarchy(&self, division: &Division<'_>, part: u32, divider: Divider) -> Vec<u32> {
+    pub(super) fn by_hierarchy(
+        &self,
+        division: &Division<'_>,
+        part: u32,
+        divider: Divider,
+    ) -> Vec<u32> {
         let members = &division.members[part as usize];
         let path = |at: &Position| [at.socket, at.numa_domain, at.cache];
         let runs = self.positions[..members.len()].chunk_by(|one, other| path(one) == path(other));
-        let bins: Vec<_> = runs.map(|run| Bin { path: path(&run[0]), size: run.len() as u32 }).collect();
+        let bins: Vec<_> =
+            runs.map(|run| Bin { path: path(&run[0]), size: run.len() as u32 }).collect();
         if bins.len() < 2 {
             return members.clone();
         }
-        let number = |task: u32| Some(division.seats[task as usize]).filter(|seat| seat[0] == part).map(|seat| seat[1]);
-        divider.divide(&division.tasks.graph(members, |_| 1, number), members.clone(), &bins).concat()
+        let number = |task: u32| {
+            Some(division.seats[task as usize]).filter(|seat| seat[0] == part).map(|seat| seat[1])
+        };
+        divider
+            .divide(&division.tasks.graph(members, |_| 1, number), members.clone(), &bins)
+            .concat()
     }
 
     /// Swaps tasks of `seated`, the members of `part`, while that relieves its NICs and its memory.
     ///
     /// The strain is the sum of the squared times of each NIC, each NUMA domain and the socket link.
     /// A node whose NICs and domains all take less than `enough` seconds is left as it is.
-    pub(super) fn relieve(&self, division: &Division<'_>, part: u32, seated: &mut [u32], enough: f64) {
+    pub(super) fn relieve(
+        &self,
+        division: &Division<'_>,
+        part: u32,
+        seated: &mut [u32],
+        enough: f64,
+    ) {
         let (count, node) = (seated.len(), self.node);
         let index = |task: u32| division.seats[task as usize][1] as usize;
         let (mut outer, mut inner) = (vec![0.0; count], vec![0.0; count]);
@@ -51,7 +67,8 @@ impl Seating<'_> {
             }
         }
         let mut order: Vec<usize> = seated.iter().map(|&task| index(task)).collect();
-        let (mut nics, mut domains) = (vec![0.0; node.nics as usize], vec![0.0; node.numa_domains as usize]);
+        let (mut nics, mut domains) =
+            (vec![0.0; node.nics as usize], vec![0.0; node.numa_domains as usize]);
         let mut sockets = vec![0; count];
         for (&task, at) in order.iter().zip(&self.positions) {
             nics[at.nic as usize] += outer[task];
@@ -61,10 +78,12 @@ impl Seating<'_> {
         let per_byte = 0.5 / node.socket_link_rate.value.0;
         // What `task` would send across sockets from `socket`, to all but `partner`.
         let crossing = |sockets: &[u32], task: usize, socket: u32, partner: usize| {
-            let away = within[task].iter().filter(|&&(to, _)| to != partner && sockets[to] != socket);
+            let away =
+                within[task].iter().filter(|&&(to, _)| to != partner && sockets[to] != socket);
             away.map(|(_, bytes)| bytes * per_byte).sum::<f64>()
         };
-        let mut link = (0..count).map(|task| crossing(&sockets, task, sockets[task], task)).sum::<f64>() / 2.0;
+        let mut link =
+            (0..count).map(|task| crossing(&sockets, task, sockets[task], task)).sum::<f64>() / 2.0;
         for _ in 0..count {
             let times = || nics.iter().chain(&domains);
             if times().all(|&time| time <= enough) {
@@ -73,17 +92,27 @@ impl Seating<'_> {
             let strain = times().map(|time| time * time).sum::<f64>() + link * link;
             let mut best = (-LEAST_GAIN * strain / count as f64, None);
             for (one, other) in (0..count).flat_map(|one| (0..one).map(move |other| (one, other))) {
-                let ([here, there], [first, second]) = ([one, other].map(|at| &self.positions[at]), [order[one], order[other]]);
+                let ([here, there], [first, second]) =
+                    ([one, other].map(|at| &self.positions[at]), [order[one], order[other]]);
                 let shifted = |times: &[f64], from: u32, to: u32, time: f64| match from == to {
                     true => 0.0,
                     false => 2.0 * time * (times[to as usize] - times[from as usize] + time),
                 };
                 let mut change = shifted(&nics, here.nic, there.nic, outer[first] - outer[second])
-                    + shifted(&domains, here.numa_domain, there.numa_domain, inner[first] - inner[second]);
+                    + shifted(
+                        &domains,
+                        here.numa_domain,
+                        there.numa_domain,
+                        inner[first] - inner[second],
+                    );
                 let mut more = 0.0;
                 if change < best.0 && here.socket != there.socket {
-                    let moved = |task, from, to, partner| crossing(&sockets, task, to, partner) - crossing(&sockets, task, from, partner);
-                    more = moved(first, here.socket, there.socket, second) + moved(second, there.socket, here.socket, first);
+                    let moved = |task, from, to, partner| {
+                        crossing(&sockets, task, to, partner)
+                            - crossing(&sockets, task, from, partner)
+                    };
+                    more = moved(first, here.socket, there.socket, second)
+                        + moved(second, there.socket, here.socket, first);
                     change += more * (2.0 * link + more);
                 }
                 if change < best.0 {

@@ -23,7 +23,8 @@ pub(super) struct Lattice {
 
 impl Lattice {
     pub(super) fn find(tasks: &Tasks) -> Option<Self> {
-        in_natural_order(tasks).or_else(|| [3, 2].into_iter().find_map(|axes| by_faces(tasks, axes)))
+        in_natural_order(tasks)
+            .or_else(|| [3, 2].into_iter().find_map(|axes| by_faces(tasks, axes)))
     }
 
     /// Measures the traffic of some tasks on `grid`, and refuses it unless it is a halo.
@@ -45,7 +46,8 @@ impl Lattice {
                 lattice.bytes[mask] += f64::from(tie.bytes);
             }
         }
-        (lattice.bytes[0] < (1.0 - NEAR_SHARE) * lattice.bytes.iter().sum::<f64>()).then_some(lattice)
+        (lattice.bytes[0] < (1.0 - NEAR_SHARE) * lattice.bytes.iter().sum::<f64>())
+            .then_some(lattice)
     }
 
     fn with_cells(tasks: &Tasks, grid: Grid, cells: Vec<Grid>) -> Option<Self> {
@@ -61,7 +63,8 @@ impl Lattice {
             let pairs = side - f64::from(u8::from(!periodic));
             if brick[axis] >= side { 1.0 } else { (side - side / brick[axis]) / pairs }
         };
-        let kept = |mask: usize| (0..3).filter(|axis| mask >> axis & 1 == 1).map(stays).product::<f64>();
+        let kept =
+            |mask: usize| (0..3).filter(|axis| mask >> axis & 1 == 1).map(stays).product::<f64>();
         (1..8).map(|mask| self.bytes[mask] * (1.0 - kept(mask))).sum()
     }
 
@@ -69,7 +72,8 @@ impl Lattice {
     pub(super) fn bricks(&self, size: u32) -> Option<(Vec<u32>, bool)> {
         let tiles = |brick: &Grid| (0..3).all(|axis| self.grid[axis].is_multiple_of(brick[axis]));
         let cut = |brick: &Grid| self.cut(brick.map(f64::from));
-        let brick = grids(size).filter(tiles).min_by(|one, other| cut(one).total_cmp(&cut(other)))?;
+        let brick =
+            grids(size).filter(tiles).min_by(|one, other| cut(one).total_cmp(&cut(other)))?;
         let counts = [0, 1, 2].map(|axis| self.grid[axis] / brick[axis]);
         let part = |cell: &Grid| {
             (0..3).rev().fold(0, |part, axis| part * counts[axis] + cell[axis] / brick[axis])
@@ -89,10 +93,14 @@ fn in_natural_order(tasks: &Tasks) -> Option<Lattice> {
         let rank = tasks.ranks[task as usize].0;
         [rank % x, rank / x % y, rank / x / y]
     };
-    let tried = |grid, some| Lattice::measure(tasks, grid, |task| cell(grid, task), (tasks.len() / some) | 1);
+    let tried = |grid, some| {
+        Lattice::measure(tasks, grid, |task| cell(grid, task), (tasks.len() / some) | 1)
+    };
     // Fewer axes than the traffic has fail, and a wrong side fails at the ends of rows.
     let likely = grids(tasks.len() as u32).filter(|&grid| tried(grid, 16).is_some());
-    let best = likely.filter_map(|grid| tried(grid, 2000)).min_by(|one, other| one.bytes[0].total_cmp(&other.bytes[0]))?;
+    let best = likely
+        .filter_map(|grid| tried(grid, 2000))
+        .min_by(|one, other| one.bytes[0].total_cmp(&other.bytes[0]))?;
     let cells = (0..tasks.len() as u32).map(|task| cell(best.grid, task)).collect();
     Lattice::with_cells(tasks, best.grid, cells)
 }
@@ -118,7 +126,8 @@ fn by_faces(tasks: &Tasks, axes: usize) -> Option<Lattice> {
     let walk = |from: u32, face: usize| {
         let (oriented, mut steps) = (&oriented, 0..loose.len());
         std::iter::successors(Some(from), move |&at| {
-            Some(oriented[at as usize][face]).filter(|&next| next != NONE && next != from && steps.next().is_some())
+            Some(oriented[at as usize][face])
+                .filter(|&next| next != NONE && next != from && steps.next().is_some())
         })
     };
     let corner = (0..3).fold(first, |at, axis| walk(at, 2 * axis).last().unwrap_or(at));
@@ -127,7 +136,8 @@ fn by_faces(tasks: &Tasks, axes: usize) -> Option<Lattice> {
     for (z, layer) in (0..grid[2]).zip(walk(corner, 5)) {
         for (y, row) in (0..grid[1]).zip(walk(layer, 3)) {
             for (x, task) in (0..grid[0]).zip(walk(row, 1)) {
-                (std::mem::replace(&mut cells[task as usize], [x, y, z])[0] == NONE).then_some(())?;
+                (std::mem::replace(&mut cells[task as usize], [x, y, z])[0] == NONE)
+                    .then_some(())?;
             }
         }
     }
@@ -149,7 +159,10 @@ fn orient(loose: &[Faces], axes: usize) -> Option<(u32, Vec<Faces>)> {
         // Opposite faces share no square, except along a periodic side of four, which is itself one.
         let is_opposite = |one, other| one != other && across(first, one, other).is_none();
         let pairs = rest.iter().flat_map(|&one| rest.iter().map(move |&other| [one, other]));
-        let pair = pairs.clone().find(|&[one, other]| is_opposite(one, other)).unwrap_or([rest[0], rest[1]]);
+        let pair = pairs
+            .clone()
+            .find(|&[one, other]| is_opposite(one, other))
+            .unwrap_or([rest[0], rest[1]]);
         oriented[first as usize][2 * axis..2 * axis + 2].copy_from_slice(&pair);
         rest.retain(|task| !pair.contains(task));
     }

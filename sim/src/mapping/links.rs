@@ -47,7 +47,8 @@ impl Fabric<'_> {
     fn count(&mut self, pair: [u32; 2], sign: f64, changes: &mut FxHashMap<u32, f64>) {
         for crew in pair {
             for stream in &self.streams[crew as usize] {
-                let mut add = |link: LinkId| *changes.entry(link.0).or_default() += sign * stream.bytes;
+                let mut add =
+                    |link: LinkId| *changes.entry(link.0).or_default() += sign * stream.bytes;
                 self.route(crew, stream, false, &mut add);
                 if !pair.contains(&stream.to) {
                     self.route(crew, stream, true, &mut add);
@@ -96,9 +97,16 @@ impl Fabric<'_> {
 
 /// The node for each crew, which starts on the node of its own number. Only crews of one size swap,
 /// and the search ends after `budget` routes, or once a NIC limits.
-pub(super) fn relieve(site: &Site<'_>, streams: &[Vec<Stream>], sizes: &[usize], budget: u64, seed: u64) -> Vec<u32> {
+pub(super) fn relieve(
+    site: &Site<'_>,
+    streams: &[Vec<Stream>],
+    sizes: &[usize],
+    budget: u64,
+    seed: u64,
+) -> Vec<u32> {
     let crews = streams.len() as u32;
-    let mut fabric = Fabric { site, streams, homes: (0..crews).collect(), loads: Vec::new(), routed: 0 };
+    let mut fabric =
+        Fabric { site, streams, homes: (0..crews).collect(), loads: Vec::new(), routed: 0 };
     let mut loads = vec![0.0; site.network.links() as usize];
     for (crew, streams) in (0..).zip(streams) {
         for stream in streams {
@@ -130,11 +138,15 @@ pub(super) fn relieve(site: &Site<'_>, streams: &[Vec<Stream>], sizes: &[usize],
                 let further = &streams[peer as usize];
                 peer = further[random.random_range(0..further.len())].to;
             }
-            let beside = fabric.homes[peer as usize].saturating_add_signed(random.random_range(-2..=2));
+            let beside =
+                fabric.homes[peer as usize].saturating_add_signed(random.random_range(-2..=2));
             let other = guests[beside.min(crews - 1) as usize];
             let is_alike = other != crew && sizes[other as usize] == sizes[crew as usize];
             if is_alike && fabric.try_swap([crew, other], &mut changes) {
-                guests.swap(fabric.homes[crew as usize] as usize, fabric.homes[other as usize] as usize);
+                guests.swap(
+                    fabric.homes[crew as usize] as usize,
+                    fabric.homes[other as usize] as usize,
+                );
             }
         }
     }

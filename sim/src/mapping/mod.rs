@@ -40,25 +40,37 @@ struct Nodes {
 impl Nodes {
     fn of(site: &Site<'_>, block: &Layout) -> Self {
         let path = |node: u32| {
-            let [switch, group] = block.hardware().of_node.get(node as usize).copied().unwrap_or_default();
+            let [switch, group] =
+                block.hardware().of_node.get(node as usize).copied().unwrap_or_default();
             [group, switch, 0]
         };
         let mut numbers: Vec<u32> = (0..block.nodes()).collect();
         numbers.sort_by_key(|&node| (path(node), site.nodes[node as usize]));
-        let bin = |&node: &u32| Bin { path: path(node), size: block.ranks_on(Node(node)).len() as u32 };
+        let bin =
+            |&node: &u32| Bin { path: path(node), size: block.ranks_on(Node(node)).len() as u32 };
         Self { bins: numbers.iter().map(bin).collect(), numbers }
     }
 }
 
 /// A layout of the slots of `block` that suits the messages of `tables`.
-pub fn map(site: &Site<'_>, block: &Layout, tables: &[&MessageTable], seed: u64) -> Result<Layout, PlanError> {
+pub fn map(
+    site: &Site<'_>,
+    block: &Layout,
+    tables: &[&MessageTable],
+    seed: u64,
+) -> Result<Layout, PlanError> {
     let (tasks, nodes) = (Tasks::new(block.ranks(), tables), Nodes::of(site, block));
     let division = among_nodes(&tasks, &nodes.bins, seed);
     let (machine, per_node) = (site.machine, block.ranks_per_node());
     let positions = (0..per_node).map(|position| machine.node.position(position, per_node));
-    let seating = Seating { node: &machine.node, nic_rate: machine.nic.rate.value.0, positions: positions.collect() };
+    let seating = Seating {
+        node: &machine.node,
+        nic_rate: machine.nic.rate.value.0,
+        positions: positions.collect(),
+    };
     // No node gains from doing better than the busiest would with its NICs evenly loaded.
-    let enough = division.busiest() / 2.0 / seating.nic_rate / f64::from(machine.node.nics.min(per_node));
+    let enough =
+        division.busiest() / 2.0 / seating.nic_rate / f64::from(machine.node.nics.min(per_node));
     let seat = |part: u32| {
         let mut seated = seating.by_hierarchy(&division, part, Divider::quick(seed));
         seating.relieve(&division, part, &mut seated, enough);
@@ -82,9 +94,11 @@ pub fn map(site: &Site<'_>, block: &Layout, tables: &[&MessageTable], seed: u64)
 
 /// The tasks of each of `bins`.
 fn among_nodes<'a>(tasks: &'a Tasks, bins: &[Bin], seed: u64) -> Division<'a> {
-    let size = Some(bins[0].size).filter(|&size| size > 1 && bins.iter().all(|bin| bin.size == size));
+    let size =
+        Some(bins[0].size).filter(|&size| size > 1 && bins.iter().all(|bin| bin.size == size));
     let bricks = size.and_then(|size| Lattice::find(tasks)?.bricks(size));
-    let bricks = bricks.map(|(parts, is_round)| (in_hierarchy(tasks, &parts, bins, seed), is_round));
+    let bricks =
+        bricks.map(|(parts, is_round)| (in_hierarchy(tasks, &parts, bins, seed), is_round));
     let bricks = match bricks {
         Some((bricks, true)) => return bricks,
         other => other.map(|(bricks, _)| bricks),
@@ -93,7 +107,9 @@ fn among_nodes<'a>(tasks: &'a Tasks, bins: &[Bin], seed: u64) -> Division<'a> {
     let graph = tasks.graph(&all, |_| 1, Some);
     let mut division = Division::new(tasks, Divider::thorough(seed).divide(&graph, all, bins));
     division.refine(seed);
-    let is_beaten = |bricks: &Division<'_>| division.total() < bricks.total() && division.busiest() < bricks.busiest();
+    let is_beaten = |bricks: &Division<'_>| {
+        division.total() < bricks.total() && division.busiest() < bricks.busiest()
+    };
     bricks.filter(|bricks| !is_beaten(bricks)).unwrap_or(division)
 }
 
@@ -104,10 +120,13 @@ fn in_hierarchy<'a>(tasks: &'a Tasks, parts: &[u32], bins: &[Bin], seed: u64) ->
     let division = Division::new(tasks, members);
     let all: Vec<u32> = (0..bins.len() as u32).collect();
     let neighbours: Vec<_> = all.par_iter().map(|&part| division.neighbours(part)).collect();
-    let strongest = neighbours.iter().filter_map(|all| all.first()).fold(1.0, |most, tie| tie.1.max(most));
+    let strongest =
+        neighbours.iter().filter_map(|all| all.first()).fold(1.0, |most, tie| tie.1.max(most));
     let mut graph = Graph::default();
     for ties in neighbours {
-        let edges = ties.iter().map(|&(to, bytes)| Edge { to, weight: (16.0 * bytes / strongest + 0.499) as u32 });
+        let edges = ties
+            .iter()
+            .map(|&(to, bytes)| Edge { to, weight: (16.0 * bytes / strongest + 0.499) as u32 });
         graph.push(1, edges.filter(|edge| edge.weight > 0));
     }
     let singles: Vec<_> = bins.iter().map(|&bin| Bin { size: 1, ..bin }).collect();
@@ -118,7 +137,10 @@ fn in_hierarchy<'a>(tasks: &'a Tasks, parts: &[u32], bins: &[Bin], seed: u64) ->
 fn streams(tasks: &Tasks, crews: &[Vec<u32>], seating: &Seating<'_>) -> Vec<Vec<Stream>> {
     let mut ends = vec![[0; 2]; tasks.len()];
     for (crew, members) in (0..).zip(crews) {
-        members.iter().zip(&seating.positions).for_each(|(&task, at)| ends[task as usize] = [crew, at.nic]);
+        members
+            .iter()
+            .zip(&seating.positions)
+            .for_each(|(&task, at)| ends[task as usize] = [crew, at.nic]);
     }
     let of_crew = |members: &Vec<u32>| {
         let mut bytes = rustc_hash::FxHashMap::<_, f64>::default();

@@ -56,7 +56,8 @@ impl<'a> Division<'a> {
     /// The same division, whose part `k` is the present `order[k]`.
     pub(super) fn reordered(mut self, order: &[u32]) -> Self {
         self.loads = order.iter().map(|&part| self.loads[part as usize]).collect();
-        self.members = order.iter().map(|&part| std::mem::take(&mut self.members[part as usize])).collect();
+        self.members =
+            order.iter().map(|&part| std::mem::take(&mut self.members[part as usize])).collect();
         (0..order.len() as u32).for_each(|part| self.seat(part));
         self
     }
@@ -68,7 +69,8 @@ impl<'a> Division<'a> {
         }
         let most = (BLOCK_TASKS * parts / self.tasks.len()).clamp(2, BLOCK_PARTS);
         let all: Vec<u32> = (0..parts as u32).collect();
-        let blocks: Vec<_> = all.chunks(parts.div_ceil(parts.div_ceil(most))).map(<[u32]>::to_vec).collect();
+        let blocks: Vec<_> =
+            all.chunks(parts.div_ceil(parts.div_ceil(most))).map(<[u32]>::to_vec).collect();
         let goal = (GOAL_OVER_MEAN * self.total() / parts as f64) as f32;
         self.anneal(&blocks, &Recipe { sweeps: 150, goal, penalty: 20.0 }, seed);
         for round in 1..=ROUNDS {
@@ -113,14 +115,16 @@ impl<'a> Division<'a> {
             }
         }
         let mut neighbours = Vec::from_iter(bytes);
-        neighbours.sort_unstable_by(|one, other| other.1.total_cmp(&one.1).then(one.0.cmp(&other.0)));
+        neighbours
+            .sort_unstable_by(|one, other| other.1.total_cmp(&one.1).then(one.0.cmp(&other.0)));
         neighbours
     }
 
     /// Disjoint blocks, each of a part with a load above `goal` and of those that it talks to most.
     fn around_busiest(&self, goal: f64) -> Vec<Vec<u32>> {
         let load = |part: &u32| self.loads[*part as usize];
-        let mut busy: Vec<u32> = (0..self.loads.len() as u32).filter(|part| load(part) > goal).collect();
+        let mut busy: Vec<u32> =
+            (0..self.loads.len() as u32).filter(|part| load(part) > goal).collect();
         busy.sort_by(|one, other| load(other).total_cmp(&load(one)));
         let (mut taken, mut blocks) = (vec![false; self.loads.len()], Vec::new());
         let most = (self.loads.len() / PARTS_PER_BLOCK).max(4);

@@ -73,7 +73,8 @@ impl Tasks {
         ties.shrink_to_fit();
         let tasks = Self { starts, ties, quantum: 1.0, ranks: order };
         // A few huge ties or many tiny ones do not move a task's fourth strongest.
-        let typical = (0..4).rev().map(|skipped| tasks.typical_strength(skipped)).find(|&bytes| bytes > 0.0);
+        let typical =
+            (0..4).rev().map(|skipped| tasks.typical_strength(skipped)).find(|&bytes| bytes > 0.0);
         Self { quantum: typical.unwrap_or(TYPICAL) / TYPICAL, ..tasks }
     }
 
@@ -99,7 +100,10 @@ impl Tasks {
         let tasks = (0..self.len() as u32).into_par_iter().with_min_len(4096);
         let leaving: Vec<f32> = tasks.map(|task| self.leaving(task, parts)).collect();
         let mut loads = vec![0.0; count];
-        parts.iter().zip(leaving).for_each(|(&part, bytes)| loads[part as usize] += f64::from(bytes));
+        parts
+            .iter()
+            .zip(leaving)
+            .for_each(|(&part, bytes)| loads[part as usize] += f64::from(bytes));
         loads
     }
 

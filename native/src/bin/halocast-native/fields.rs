@@ -20,6 +20,7 @@ pub fn run<T: Real>(context: &Context<'_>, options: &GatherScatterOptions) -> Re
     for alike in problem.methods.chunk_by(|one, other| one.buffers == other.buffers) {
         let named = alike.iter().map(|&choices| (choices, false));
         for (choices, by_trial) in named.chain(problem.trial.then_some((alike[0], true))) {
+            crate::watcher::name_method(choices);
             let mut made = match &points {
                 Ok(points) => or_refusal(set_up(context, points, choices, by_trial))?
                     .map(|(backend, seconds)| (backend, seconds, points)),

@@ -11,6 +11,7 @@ mod points;
 mod serial;
 mod timing;
 mod verification;
+mod watcher;
 
 use std::path::PathBuf;
 use std::process::ExitCode;
@@ -28,6 +29,7 @@ use halocast_traces::handoff::{
     Description, Handoff, Outcome, Problem, Report, Row, Shape, VERSION,
 };
 use halocast_traces::job::WorkloadOptions;
+use halocast_traces::watch::Watch;
 
 use crate::hosts::Hosts;
 
@@ -71,6 +73,7 @@ impl<'a> Context<'a> {
     /// A row for each method, from `measure` or from its refusal.
     fn each_method(&self, mut measure: impl FnMut(Choices) -> Result<Report>) -> Result<Vec<Row>> {
         let row = |&choices| {
+            watcher::name_method(choices);
             let result = or_refusal(measure(choices))?;
             Ok(Row { problem: self.index, operation: None, choices, by_trial: false, result })
         };
@@ -154,6 +157,7 @@ fn describe() -> Result<()> {
 
 /// Whatever all ranks know of ends in an outcome. Any other failure ends the job at once.
 fn take_part(handoff: Handoff<'_>) -> Result<()> {
+    watcher::start(Watch::within(handoff.0)).ok();
     // Locks slow every call, so only a job with threads asks for them. `run` reports a missing task.
     let threaded = |problem: &Problem| problem.job.workload.threads() > 1;
     let session = match handoff.read_task().is_ok_and(|task| task.problems.iter().any(threaded)) {
@@ -192,6 +196,7 @@ fn run(session: &Session, handoff: Handoff<'_>) -> Result<Option<Outcome>> {
         let rank = problem.processes.iter().position(|&other| other == process);
         let ranks = world.split(rank.is_none().into(), Rank(rank.unwrap_or(0) as u32))?;
         if rank.is_some() {
+            watcher::join(index, ranks.rank(), ranks.size());
             let layout = Layout::new(problem.nodes, problem.ranks_per_node, problem.slots.clone())?;
             let rows = measure(&Context {
                 ranks: &ranks,
@@ -205,6 +210,9 @@ fn run(session: &Session, handoff: Handoff<'_>) -> Result<Option<Outcome>> {
             if rank == Some(0) {
                 handoff.write_rows(index, &rows)?;
             }
+        }
+        if rank.is_none() {
+            watcher::rest();
         }
         world.barrier_asleep()?;
     }

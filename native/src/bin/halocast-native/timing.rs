@@ -67,6 +67,12 @@ pub fn measure(
     setup: Seconds,
 ) -> Result<Report> {
     let ranks = context.ranks;
+    let size = |transfer: &Transfer| match *transfer {
+        Transfer::Send(_, bytes) | Transfer::Receive(_, bytes) | Transfer::Allreduce(bytes) => {
+            bytes
+        }
+    };
+    crate::watcher::expect(operation.transfers().iter().map(size).sum());
     time_each(context, operation, 1)?;
     // The barriers count here, since they take most of the time where ranks share cores.
     let start = Instant::now();

@@ -9,6 +9,7 @@ mod shared_memory;
 mod sides;
 mod window;
 
+use std::collections::BTreeSet;
 use std::ffi::c_int;
 use std::ops::Range;
 use std::rc::Rc;
@@ -46,6 +47,14 @@ pub struct HopMessages {
     pub receives: Vec<(Rank, Range<usize>)>,
     /// By ascending receiver. They lie before the receives.
     pub sends: Vec<(Rank, Range<usize>)>,
+}
+
+impl HopMessages {
+    /// The ranks at the other ends, ascending.
+    pub(super) fn peers(&self) -> Vec<Rank> {
+        let all = self.receives.iter().chain(&self.sends).map(|(peer, _)| *peer);
+        Vec::from_iter(all.collect::<BTreeSet<_>>())
+    }
 }
 
 /// All that a transport is made from.

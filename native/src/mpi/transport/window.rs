@@ -98,7 +98,7 @@ impl Window {
 impl Drop for Window {
     fn drop(&mut self) {
         // SAFETY: the handle is ours, and no epoch is open.
-        unsafe { ffi::MPI_Win_free(&mut self.handle) };
+        unsafe { call!(MPI_Win_free(&mut self.handle)).ok() };
     }
 }
 

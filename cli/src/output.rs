@@ -1,0 +1,45 @@
+//! Files that the user has asked for.
+
+use std::fs::{self, Permissions};
+use std::io::{self, Write};
+use std::os::unix::fs::PermissionsExt;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result};
+use tempfile::NamedTempFile;
+
+/// Gives `path` the `contents` whole, or leaves it as it was. Links to it and its permissions stay.
+pub fn replace(path: &Path, contents: impl AsRef<[u8]>) -> Result<()> {
+    let write = || match draft(path)? {
+        None => fs::write(path, contents),
+        Some((mut draft, target)) => {
+            draft.write_all(contents.as_ref())?;
+            draft.as_file().sync_all()?;
+            draft.persist(target).map(drop).map_err(|error| error.error)
+        }
+    };
+    write().with_context(|| format!("cannot write {}", path.display()))
+}
+
+/// Fails now if [`replace`] would, before long work is done for it.
+pub fn check_writable(path: &Path) -> Result<()> {
+    draft(path).map(drop).with_context(|| format!("cannot write {}", path.display()))
+}
+
+/// A new file beside the one that `path` leads to, and that one. A device or a pipe needs none.
+fn draft(path: &Path) -> io::Result<Option<(NamedTempFile, PathBuf)>> {
+    let old = fs::metadata(path).ok();
+    match &old {
+        Some(old) if old.is_dir() => return Err(io::ErrorKind::IsADirectory.into()),
+        Some(old) if !old.is_file() => return Ok(None),
+        Some(_) => drop(fs::File::options().append(true).open(path)?),
+        None => {}
+    }
+    let target = fs::canonicalize(path).or_else(|_| std::path::absolute(path))?;
+    let folder = target.parent().ok_or(io::ErrorKind::IsADirectory)?;
+    fs::metadata(folder)?;
+    let mut builder = tempfile::Builder::new();
+    let draft = builder.permissions(Permissions::from_mode(0o666)).tempfile_in(folder)?;
+    old.map_or(Ok(()), |old| draft.as_file().set_permissions(old.permissions()))?;
+    Ok(Some((draft, target)))
+}
