@@ -6,7 +6,7 @@ use serde_json::Value;
 
 use crate::{Bench, stderr};
 
-fn with_faulty_mpi() -> Option<Bench> {
+pub fn with_faulty_mpi() -> Option<Bench> {
     let bench = Bench::with_open_mpi()?;
     let source = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/run/faulty_mpi.c");
     let mut compiler = Command::new("mpicc");
@@ -15,7 +15,7 @@ fn with_faulty_mpi() -> Option<Bench> {
     Some(bench)
 }
 
-fn run(bench: &Bench, workload: &str, fault: &str) -> Output {
+pub fn run(bench: &Bench, workload: &str, fault: &str) -> Output {
     let launcher = format!("mpiexec -x FAULT={fault} -x LD_PRELOAD=./faulty.so");
     let line = format!("run {workload} --ranks 3 --iterations 1 --json --launcher '{launcher}'");
     bench.ends_with(1, &mut bench.command(&line))

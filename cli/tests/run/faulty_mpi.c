@@ -29,3 +29,9 @@ int MPI_Isend(const void *data, int count, MPI_Datatype type, int to, int tag, M
                 *value += 2;
     return PMPI_Isend(data, count, type, to, tag, ranks, request);
 }
+
+/* With FAULT=threads the library is one that was built without support for them. */
+int MPI_Init_thread(int *count, char ***arguments, int required, int *provided) {
+    int level = strcmp(getenv("FAULT"), "threads") ? required : MPI_THREAD_FUNNELED;
+    return PMPI_Init_thread(count, arguments, level, provided);
+}

@@ -3,6 +3,7 @@
 
 mod calls;
 mod faults;
+mod irregular;
 mod launching;
 mod results;
 #[path = "../../../native/tests/on_ranks/gpu/stand_in.rs"]

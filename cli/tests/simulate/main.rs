@@ -3,6 +3,7 @@
 mod advice;
 mod conformance;
 mod errors;
+mod irregular;
 mod predictions;
 
 use std::process::{Command, Output};
