@@ -92,11 +92,14 @@ impl Law {
         };
         let (moves, origin) = ([0, 1, 2].map(|axis| regress(&moved[axis])), regress(&initial_z));
         let kept = TRAP_DEVIATIONS.map(|wide| 2.0 * normal_below(TRAP_SIDE / 2.0 / wide) - 1.0);
+        // Near the focus, the speed along z is mostly owed to the initial z, which was cut off.
+        let (mut spread, cut) = (moves.map(|(_, spread)| spread), TRAP_SIDE / 2.0 / origin.1);
+        spread[2] *= (1.0 - (-0.5 * cut * cut).exp()) / (2.0 * normal_below(cut) - 1.0);
         Self::Trap(Trap {
             precision,
             z_deviation: zz.sqrt(),
             response: moves.map(|(slopes, _)| slopes),
-            spread: moves.map(|(_, spread)| spread),
+            spread,
             origin_of_z: [origin.0[2], origin.1],
             scale: 1.0 / (TAU * determinant.sqrt() * kept.iter().product::<f64>()),
         })

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 
 use halocast_plan::particles::sample::Particle;
 
-use crate::text_lines::{TextLines, excerpt};
+use crate::text_lines::{Line, TextLines, excerpt};
 
 /// The most particles of a sample.
 pub const MAX_SAMPLE: usize = 1 << 24;
@@ -73,46 +73,64 @@ struct Columns {
     count: usize,
 }
 
+const PLAIN: Columns = Columns { places: [0, 1, 2, 3, 4, 5], count: 6 };
+
 fn parse(path: &Path) -> Result<Vec<Particle>, SampleProblem> {
     let (mut lines, mut particles) = (TextLines::new(File::open(path)?)?, Vec::new());
-    let (mut header, mut titles) = (None, 0);
-    let plain = Columns { places: [0, 1, 2, 3, 4, 5], count: 6 };
+    let mut preamble = Preamble::default();
     while let Some(line) = lines.next_line()? {
-        if particles.is_empty() {
-            if line.text.contains(&0) {
-                return Err(SampleProblem::NotText);
-            }
-            let words = cells(line.text);
-            let numbers = words.iter().filter(|word| number(word).is_some()).count();
-            if is_comment(line.text) || numbers < 5 && !(numbers > 1 && numbers == words.len()) {
-                titles += 1;
-                if titles > MAX_TITLE_LINES {
-                    return Err(SampleProblem::Empty);
-                }
-                header = match (read_header(line.number, &words), header) {
-                    (Some(Err(_)), Some(Ok(earlier))) => Some(Ok(earlier)),
-                    (Some(Err(_)), earlier) if is_comment(line.text) && words.len() != 6 => earlier,
-                    (later, earlier) => later.or(earlier),
-                };
-                continue;
-            }
-            if let Some(Err(problem)) = header.take_if(|header| header.is_err()) {
-                return Err(problem);
-            }
-        } else if is_comment(line.text) {
+        if particles.is_empty() && preamble.takes(&line)? || is_comment(line.text) {
             continue;
         }
         if particles.len() == MAX_SAMPLE {
             return Err(SampleProblem::TooMany);
         }
-        let columns = header.as_ref().and_then(|header| header.as_ref().ok()).unwrap_or(&plain);
-        let data = &line.text[..memchr::memchr(b'#', line.text).unwrap_or(line.text.len())];
-        particles.extend(read_particle(line.number, &cells(data), columns)?);
+        particles.extend(read_particle(&line, preamble.header.as_ref().unwrap_or(&PLAIN))?);
     }
-    match (particles.is_empty(), header) {
-        (true, Some(Err(problem))) => Err(problem),
-        (true, _) => Err(SampleProblem::Empty),
-        (false, _) => Ok(particles),
+    if particles.is_empty() {
+        return Err(preamble.doubt.unwrap_or(SampleProblem::Empty));
+    }
+    Ok(particles)
+}
+
+/// The lines above the first particle.
+#[derive(Default)]
+struct Preamble {
+    lines: u32,
+    header: Option<Columns>,
+    /// What is wrong with a line that looks like a header or a particle, unless a header follows it.
+    doubt: Option<SampleProblem>,
+}
+
+impl Preamble {
+    /// Whether `line` is a title, a comment or a header, and not the first particle.
+    fn takes(&mut self, line: &Line<'_>) -> Result<bool, SampleProblem> {
+        if line.text.contains(&0) {
+            return Err(SampleProblem::NotText);
+        }
+        let (words, is_comment) = (cells(line.text), is_comment(line.text));
+        let numbers = words.iter().flat_map(|cell| cell.split(u8::is_ascii_whitespace));
+        let numbers = numbers.filter(|word| number(word).is_some()).count();
+        let has_values = words.iter().any(|cell| number(cell).is_some())
+            || line.text.split(u8::is_ascii_whitespace).find(|word| !word.is_empty()).and_then(number).is_some();
+        if !is_comment && has_values && numbers >= if self.header.is_some() { 1 } else { 5 } {
+            return self.doubt.take().map_or(Ok(false), Err);
+        }
+        match read_header(line.number, &words) {
+            Some(Ok(columns)) => (self.header, self.doubt) = (Some(columns), None),
+            Some(Err(problem)) if self.header.is_none() && (!is_comment || words.len() <= 7) => {
+                self.doubt.get_or_insert(problem);
+            }
+            _ if !is_comment && numbers > 1 && words.first().is_some_and(|first| number(first).is_some()) && self.doubt.is_none() => {
+                self.doubt = read_particle(line, &PLAIN).err();
+            }
+            _ => {}
+        }
+        self.lines += 1;
+        match self.lines > MAX_TITLE_LINES {
+            true => Err(self.doubt.take().unwrap_or(SampleProblem::Empty)),
+            false => Ok(true),
+        }
     }
 }
 
@@ -136,7 +154,7 @@ fn cells(text: &[u8]) -> Vec<&[u8]> {
             [b'"', inner @ .., b'"'] => inner.trim_ascii(),
             cell => cell,
         };
-        if !cell.is_empty() || matches!(separator, Some(b';' | b',')) {
+        if !cell.is_empty() || separator.is_some() {
             cells.push(cell);
         }
     }
@@ -179,11 +197,18 @@ fn read_header(line: u64, words: &[&[u8]]) -> Option<Result<Columns, SampleProbl
     })
 }
 
-fn read_particle(
-    line: u64,
-    cells: &[&[u8]],
-    columns: &Columns,
-) -> Result<Option<Particle>, SampleProblem> {
+fn read_particle(line: &Line<'_>, columns: &Columns) -> Result<Option<Particle>, SampleProblem> {
+    let (mut cells, text, line) = (cells(line.text), line.text, line.number);
+    if cells.len() != columns.count || text.contains(&b'#') {
+        // A comment may follow, or blanks may part the values of a cell.
+        let data = &text[..memchr::memchr(b'#', text).unwrap_or(text.len())];
+        let words = data.split(u8::is_ascii_whitespace).filter(|word| !word.is_empty());
+        let all = [words.collect(), self::cells(data)];
+        let fits = |cells: &Vec<&[u8]>| {
+            cells.len() == columns.count && columns.places.iter().all(|&at| number(cells[at]).is_some())
+        };
+        cells = all.into_iter().rfind(fits).unwrap_or(cells);
+    }
     if cells.is_empty() {
         return Ok(None);
     }
