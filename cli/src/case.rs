@@ -22,6 +22,7 @@ use halocast_traces::job::{
 use halocast_traces::{matrix_market, mesh, slots};
 
 use crate::case_collective;
+use crate::case_particles;
 use crate::irregular;
 use crate::shape::block_layout;
 
@@ -93,7 +94,10 @@ impl Case {
         };
         let Loaded { workload, partitioned, boxed, title, block } = match &job.workload {
             WorkloadOptions::Traffic(traffic) => load_traffic(traffic, options.ranks, &shape)?,
-            WorkloadOptions::Particles(_) => anyhow::bail!("particles cannot be planned yet"),
+            WorkloadOptions::Particles(particles) => {
+                let (workload, title, block) = case_particles::load(particles, options, &shape)?;
+                Loaded { workload, partitioned: None, boxed: None, title, block }
+            }
             WorkloadOptions::Collective(collective) => {
                 let per_node = options.ranks_per_node.unwrap_or(full_node);
                 let (workload, title, block) =
@@ -114,6 +118,7 @@ impl Case {
                 None => load_box(gs, options.ranks, choices.algorithm, &shape)?,
             },
         };
+        let workload = case_particles::with_discovery(workload, options)?;
         workload.outline().allows(choices.algorithm)?;
         let placement =
             options.placement.clone().unwrap_or(PlacementOption::Rule(Placement::Block));

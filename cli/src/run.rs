@@ -15,8 +15,7 @@ use std::time::Duration;
 
 use anyhow::{Result, bail};
 use clap::{Args, value_parser};
-use halocast_plan::plan::Plan;
-use halocast_sim::prediction::predict;
+use halocast_sim::prediction::predict_choices;
 use halocast_sim::site::Site;
 use halocast_traces::handoff::{Operation, Row};
 use halocast_traces::job::Job;
@@ -128,9 +127,8 @@ fn interpret(entries: &[Entry], mut row: Row) -> Measurement<'_> {
     let modelled = matches!(row.operation, None | Some(Operation::GatherScatter));
     let prediction = (job.options.machine.is_some() && modelled && row.result.is_ok()).then(|| {
         let site = Site::new(&case.machine, &case.block, Default::default(), 0)?;
-        let plan = Plan::new(&case.workload, row.choices, &case.layout)?;
         let engine = job.options.engine.unwrap_or_default();
-        Ok(predict(&site, &case.layout, &case.workload, &plan, engine)?)
+        Ok(predict_choices(&site, &case.layout, &case.workload, row.choices, engine)?)
     });
     Measurement { job, case, row, prediction }
 }

@@ -1,10 +1,11 @@
 //! The commands `predict` and `advise`.
 
 use anyhow::Result;
-use halocast_plan::plan::Plan;
+use halocast_plan::units::Seconds;
 use halocast_sim::advice::{self, Search};
+use halocast_sim::migration::rebalancing::{Method, recommend};
 use halocast_sim::prediction;
-use halocast_traces::job::Job;
+use halocast_traces::job::{Job, WorkloadOptions};
 
 use crate::case::{Case, site};
 use crate::report;
@@ -17,13 +18,12 @@ fn load(job: &Job) -> Result<Case> {
 /// The report of `halocast predict`.
 pub fn predict(job: &Job, json: bool) -> Result<String> {
     let case = load(job)?;
-    let plan = Plan::new(&case.workload, case.choices, &case.layout)?;
     let engine = job.options.engine.unwrap_or_default();
-    let prediction = prediction::predict(
+    let prediction = prediction::predict_choices(
         &site(&job.options, &case.machine, &case.block)?,
         &case.layout,
         &case.workload,
-        &plan,
+        case.choices,
         engine,
     )?;
     report::prediction::write(&case, &prediction, json)
@@ -43,11 +43,33 @@ pub fn advise(job: &Job, json: bool) -> Result<String> {
         algorithms: chosen_or(options.algorithm, all.algorithms),
         calls: chosen_or(options.calls, all.calls),
         buffers: chosen_or(options.buffers, all.buffers),
+        discoveries: chosen_or(options.discovery.map(Some), all.discoveries),
         placements: chosen_or(placement, all.placements),
     };
     let advice =
         advice::advise(&site, &case.workload, &search, options.engine.unwrap_or_default())?;
-    report::advice::write(&case, &advice, json)
+    let rebalance = match (&job.workload, case.course()) {
+        (WorkloadOptions::Particles(particles), Some(course)) => {
+            let (way, seconds) =
+                (&advice.candidates[0].way, advice.candidates[0].prediction.seconds);
+            let placed = search.placements.iter().find(|(name, _)| *name == way.placement);
+            let method = Method {
+                layout: placed.map_or(&case.layout, |(_, layout)| layout),
+                choices: way.choices,
+                discovery: way.discovery.unwrap_or_default(),
+                seconds,
+                imbalance: course.imbalance,
+            };
+            Some(recommend(
+                &site,
+                &course.swarm,
+                method,
+                particles.compute_per_particle.map(Seconds),
+            )?)
+        }
+        _ => None,
+    };
+    report::advice::write(&case, &advice, rebalance.as_ref(), json)
 }
 
 fn chosen_or<T>(chosen: Option<T>, all: Vec<T>) -> Vec<T> {

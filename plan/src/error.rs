@@ -35,7 +35,7 @@ pub enum PlanError {
     BoxShape,
     #[error("{0} would be above the limit of 2^56 bytes")]
     TooLarge(&'static str),
-    #[error("by-axis needs a box cut into a grid of ranks; choose another algorithm")]
+    #[error("by-axis needs a box cut into a grid of ranks, or bricks; choose another algorithm")]
     ByAxisNeedsGrid,
     #[error("allreduce sums shared points, so it serves only gs; choose another algorithm")]
     AllreduceNeedsSharedPoints,
@@ -46,6 +46,8 @@ pub enum PlanError {
     AllreduceHasOwnCall(Calls),
     #[error("library is one call of MPI, so it cannot use {0}; choose another algorithm")]
     LibraryHasOwnCall(Calls),
+    #[error("a migration has other messages in every step, so it has no standing plan")]
+    SizesAreDiscovered,
     #[error("nccl sends from GPU memory, not {0} buffers; use device buffers, or other calls")]
     NcclNeedsDevice(Buffers),
     #[error("shared-memory cannot reach device buffers; use staged buffers, or other calls")]

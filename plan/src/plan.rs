@@ -150,6 +150,9 @@ impl Plan {
         if let Workload::Collective { collective, .. } = *workload {
             return Self::of_collective(collective, choices, layout);
         }
+        if let Workload::Migrations(migrations) = workload {
+            return Self::of_migration(migrations, choices, layout);
+        }
         Self::from_hops(workload.outline(), layout.ranks(), choices, hops)
     }
 
@@ -159,8 +162,19 @@ impl Plan {
         algorithm: Algorithm,
         layout: &Layout,
     ) -> Result<Vec<Arc<MessageTable>>, PlanError> {
-        Ok(match (workload, route(algorithm, workload.outline(), layout)?) {
-            (_, None) => Vec::new(),
+        Self::route_demands(workload, workload.outline(), algorithm, layout)
+    }
+
+    /// The demands of `workload` along the route that `algorithm` has for `outline`.
+    pub(crate) fn route_demands(
+        workload: &Workload,
+        outline: Outline,
+        algorithm: Algorithm,
+        layout: &Layout,
+    ) -> Result<Vec<Arc<MessageTable>>, PlanError> {
+        Ok(match (workload, route(algorithm, outline, layout)?) {
+            // A migration's messages are routed together with those of its discovery.
+            (_, None) | (Workload::Migrations(_), _) => Vec::new(),
             (Workload::Traffic(table), _)
                 if algorithm == Algorithm::Pairwise && table.ranks() > 1 =>
             {
@@ -183,6 +197,7 @@ impl Plan {
         match outline {
             Outline::Collective(_) => return Err(CollectiveError::NoRoute.into()),
             Outline::Irregular => return Err(IrregularError::NotListed.into()),
+            Outline::Migration { .. } => return Err(PlanError::SizesAreDiscovered),
             Outline::Traffic => stages.traffic(&hops, !outline.sends_in_place(choices.algorithm)),
             Outline::GatherScatter { .. } if ranks == 1 => stages.on_field(Pass::Interior),
             Outline::GatherScatter { shared, .. } if choices.algorithm == Algorithm::Allreduce => {

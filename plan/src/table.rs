@@ -133,6 +133,26 @@ impl MessageTable {
         Self::from_blocks(ranks, blocks)
     }
 
+    /// The messages to which `size` gives a size, with that size.
+    pub(crate) fn resized(&self, size: impl Fn(Message) -> Option<Bytes>) -> Self {
+        let resize = |(block, index): (&Block, u32)| {
+            let mut resized = Block::default();
+            resized.peers.reserve_exact(block.peers.len());
+            resized.sizes.reserve_exact(block.peers.len());
+            for from in (index * BLOCK_RANKS..).take(block.ends.len()).map(Rank) {
+                let kept = |(to, bytes)| Some((to, size(Message { from, to, bytes })?));
+                resized.push_row(self.sends(from).iter().filter_map(kept));
+            }
+            resized
+        };
+        Self::from_blocks(self.ranks, self.blocks.iter().zip(0..).map(resize).collect())
+    }
+
+    /// Whether `from` sends to `to`.
+    pub(crate) fn connects(&self, from: Rank, to: Rank) -> bool {
+        self.sends(from).peers.binary_search(&to).is_ok()
+    }
+
     /// The number of ranks, senders or not.
     pub fn ranks(&self) -> u32 {
         self.ranks

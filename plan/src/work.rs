@@ -1,9 +1,10 @@
 //! Work that needs no other rank, and the memory that it moves.
 
 use crate::choices::Buffers;
+use crate::particles::migration::COUNT;
 use crate::phase::Buffer;
 use crate::plan::{LibraryCall, Plan, Stage};
-use crate::table::Volume;
+use crate::table::{MessageTable, Volume};
 use crate::units::{Bytes, Rank};
 use crate::workload::{Outline, Workload};
 
@@ -27,6 +28,16 @@ pub enum Pass {
     Collect,
     /// Copies the halo to the field.
     Scatter,
+    /// Wraps and locates every particle. On the host it also copies those that leave to a list.
+    Locate,
+    /// Locates the particles that are on their way through this rank before this hop.
+    LocateHeld(usize),
+    /// Sorts those particles by their next holder.
+    PackHeld(usize),
+    /// Puts the arrivals in the holes, and fills those that remain from the tail.
+    Unpack,
+    /// Reads a count for each rank.
+    Scan,
 }
 
 /// What a rank does by itself.
@@ -42,6 +53,8 @@ pub enum Local {
     Download,
     /// Queues a copy of the incoming data to the GPU.
     Upload,
+    /// Queues a copy of a count for each rank, in either direction.
+    CopyCounts,
     /// Waits for the GPU's queue.
     Synchronize,
 }
@@ -57,6 +70,7 @@ pub struct RankData {
     pub incoming: Bytes,
     interior_indices: Bytes,
     halo_indices: Bytes,
+    positions: Bytes,
 }
 
 impl RankData {
@@ -71,6 +85,7 @@ impl RankData {
                     incoming: *word * points.halo,
                     interior_indices: INDEX * points.surface.saturating_sub(points.halo),
                     halo_indices: INDEX * points.halo,
+                    ..Self::default()
                 }
             }
             // The arrays of a collective are known to its schedule.
@@ -78,12 +93,28 @@ impl RankData {
             Workload::Irregular(irregular) => {
                 Self { resident: irregular.resident(), ..Self::default() }
             }
-            Workload::Traffic(table) => {
-                let outgoing = Volume::of(table.sends(rank).sizes).bytes;
-                let incoming = table.received(rank).bytes;
-                Self { resident: outgoing + incoming, outgoing, incoming, ..Self::default() }
+            Workload::Traffic(table) => Self::of_messages(table, rank),
+            Workload::Migrations(migrations) => {
+                let migration = migrations.typical();
+                let data = Self::of_messages(&migration.payload, rank);
+                let [resident, positions] =
+                    migration.held_by(rank).unwrap_or([data.resident, Bytes(0)]);
+                Self { resident, positions, ..data }
             }
         }
+    }
+
+    fn of_messages(table: &MessageTable, rank: Rank) -> Self {
+        let outgoing = Volume::of(table.sends(rank).sizes).bytes;
+        let incoming = table.received(rank).bytes;
+        Self { resident: outgoing + incoming, outgoing, incoming, ..Self::default() }
+    }
+
+    /// What `rank` has on its way before `hop` of `plan`.
+    fn held(&self, plan: &Plan, hop: usize, rank: Rank) -> Bytes {
+        plan.hops[..hop].iter().fold(self.outgoing, |held, hop| {
+            held + hop.received(rank).bytes - Volume::of(hop.sends(rank).sizes).bytes
+        })
     }
 }
 
@@ -106,6 +137,13 @@ impl Pass {
             (Self::Pack(hop), _) => Volume::of(plan.hops[hop].sends(rank).sizes).bytes * 2,
             (Self::Combine(_), Outline::Traffic) => data.incoming * 2,
             (Self::Combine(hop), _) => plan.hops[hop].received(rank).bytes * 3,
+            (Self::Locate, _) if plan.choices.buffers.on_gpu() => data.positions,
+            (Self::Locate, _) => data.positions + data.outgoing * 2,
+            (Self::LocateHeld(hop), _) => data.held(plan, hop, rank),
+            (Self::PackHeld(hop), _) => data.held(plan, hop, rank) * 2,
+            (Self::Unpack, _) if data.positions == Bytes(0) => data.incoming * 2,
+            (Self::Unpack, _) => data.incoming.max(data.outgoing) * 2,
+            (Self::Scan, _) => COUNT * plan.ranks.into(),
             (Self::Spread, _) => plan.vector() + data.outgoing * 2 + data.halo_indices,
         }
     }
@@ -118,6 +156,11 @@ impl Plan {
         let resident = schedule.size(rank, Buffer::Input) + schedule.size(rank, Buffer::Output);
         let (outgoing, incoming) = schedule.staging(rank);
         RankData { resident, outgoing, incoming, ..RankData::default() }
+    }
+
+    /// The size of a [`Local::CopyCounts`].
+    pub fn counts(&self) -> Bytes {
+        INDEX * self.ranks.into()
     }
 
     /// The size of the vector of the plan's allreduce, if it has one.

@@ -8,6 +8,7 @@ use crate::collective::{Collective, CollectiveError};
 use crate::error::PlanError;
 use crate::irregular::{Irregular, IrregularError};
 use crate::layout::check_rank_count;
+use crate::particles::migration::Migrations;
 use crate::sharing::Sharing;
 use crate::table::MessageTable;
 use crate::traffic::Message;
@@ -46,6 +47,8 @@ pub enum Workload {
     Traffic(Arc<MessageTable>),
     /// Fine-grained traffic.
     Irregular(Irregular),
+    /// Particles, or other messages whose receivers do not know their senders.
+    Migrations(Migrations),
     /// A collective, a halo or a ping-pong.
     Collective {
         /// What it does.
@@ -69,6 +72,11 @@ pub enum Outline {
     Traffic,
     /// Fine-grained traffic.
     Irregular,
+    /// Messages whose sizes are discovered in every step.
+    Migration {
+        /// The grid of ranks, where the boxes are bricks.
+        grid: Option<Grid>,
+    },
     /// A collective, a halo or a ping-pong.
     Collective(Collective),
 }
@@ -86,7 +94,9 @@ impl Outline {
                 Err(CollectiveError::Algorithm { algorithm, workload, serving }.into())
             }
             (Algorithm::ByAxis, _) if self.grid().is_none() => Err(PlanError::ByAxisNeedsGrid),
-            (Algorithm::Allreduce, Self::Traffic) => Err(PlanError::AllreduceNeedsSharedPoints),
+            (Algorithm::Allreduce, Self::Traffic | Self::Migration { .. }) => {
+                Err(PlanError::AllreduceNeedsSharedPoints)
+            }
             _ => Ok(()),
         }
     }
@@ -107,7 +117,7 @@ impl Outline {
     /// The grid of ranks, where there is one.
     pub fn grid(self) -> Option<Grid> {
         match self {
-            Self::GatherScatter { grid, .. } => grid,
+            Self::GatherScatter { grid, .. } | Self::Migration { grid } => grid,
             _ => None,
         }
     }
@@ -151,6 +161,7 @@ impl Workload {
             Self::GatherScatter { sharing, .. } => sharing.ranks(),
             Self::Traffic(table) => table.ranks(),
             Self::Irregular(irregular) => irregular.blocks.ranks(),
+            Self::Migrations(migrations) => migrations.typical().payload.ranks(),
             Self::Collective { ranks, .. } => *ranks,
         }
     }
@@ -164,6 +175,9 @@ impl Workload {
             },
             Self::Traffic(_) => Outline::Traffic,
             Self::Irregular(_) => Outline::Irregular,
+            Self::Migrations(migrations) => {
+                Outline::Migration { grid: migrations.typical().grid() }
+            }
             Self::Collective { collective, .. } => Outline::Collective(*collective),
         }
     }
@@ -180,11 +194,8 @@ impl Workload {
             Self::Collective { .. } => {}
             // Every rank may need every other, so these are counted and never listed.
             Self::Irregular(_) => {}
-            Self::Traffic(table) => {
-                for (to, bytes) in table.sends(origin).iter() {
-                    visit(Demand { origins: &[origin], destinations: &[to], bytes });
-                }
-            }
+            Self::Traffic(table) => sent(table, origin, visit),
+            Self::Migrations(migrations) => sent(&migrations.typical().payload, origin, visit),
         }
     }
 
@@ -196,5 +207,12 @@ impl Workload {
                 visit(demand);
             }
         });
+    }
+}
+
+#[inline]
+fn sent(table: &MessageTable, origin: Rank, mut visit: impl FnMut(Demand<'_>)) {
+    for (to, bytes) in table.sends(origin).iter() {
+        visit(Demand { origins: &[origin], destinations: &[to], bytes });
     }
 }

@@ -1,7 +1,7 @@
 //! Ranks the ways to run one workload.
 
 use clap::ValueEnum;
-use halocast_plan::choices::{Algorithm, Buffers, Calls, Choices, Engine, Placement};
+use halocast_plan::choices::{Algorithm, Buffers, Calls, Choices, Discovery, Engine, Placement};
 use halocast_plan::layout::Layout;
 use halocast_plan::workload::Workload;
 use serde::Serialize;
@@ -27,6 +27,8 @@ pub struct Search {
     pub calls: Vec<Calls>,
     /// The buffers, all with the data in the same place.
     pub buffers: Vec<Buffers>,
+    /// The discoveries, or only `None` where receivers know their senders.
+    pub discoveries: Vec<Option<Discovery>>,
     /// The placements, by name.
     pub placements: Vec<(String, Layout)>,
 }
@@ -53,6 +55,15 @@ impl Search {
                 Some(_) => vec![Buffers::Device, Buffers::Staged],
                 None => vec![Buffers::Host],
             },
+            discoveries: match workload {
+                Workload::Migrations(_) => {
+                    // IPPL's default comes first.
+                    let others =
+                        Discovery::value_variants().iter().filter(|&&one| one != Discovery::Rma);
+                    [&Discovery::Rma].into_iter().chain(others).copied().map(Some).collect()
+                }
+                _ => vec![None],
+            },
             placements,
         })
     }
@@ -64,6 +75,9 @@ pub struct Way {
     /// The algorithm, calls and buffers.
     #[serde(flatten)]
     pub choices: Choices,
+    /// The discovery, where there is one.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub discovery: Option<Discovery>,
     /// The placement's name.
     pub placement: String,
 }
@@ -117,13 +131,15 @@ pub fn advise(
     let [block, best] = [Placement::Block, Placement::Best].map(|rule| rule.to_string());
     let in_block_order = verdicts.iter().filter(|(way, _)| way.placement == block);
     let to_beat: Vec<_> = in_block_order
-        .filter_map(|(way, verdict)| Some((way.choices, verdict.as_ref().ok()?.seconds)))
+        .filter_map(|(way, verdict)| {
+            Some(((way.choices, way.discovery), verdict.as_ref().ok()?.seconds))
+        })
         .collect();
     verdicts.retain(|(way, verdict)| {
         let gains = |prediction: &Prediction| {
-            to_beat
-                .iter()
-                .all(|&(choices, seconds)| choices != way.choices || prediction.seconds < seconds)
+            to_beat.iter().all(|&(method, seconds)| {
+                method != (way.choices, way.discovery) || prediction.seconds < seconds
+            })
         };
         way.placement != best || verdict.as_ref().map_or(true, gains)
     });

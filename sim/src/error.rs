@@ -13,6 +13,8 @@ pub enum SimError {
     #[error(transparent)]
     Plan(#[from] PlanError),
     #[error(transparent)]
+    Particles(#[from] halocast_plan::particles::error::ParticleError),
+    #[error(transparent)]
     Machine(#[from] Inconsistency),
     #[error(
         "{ranks} ranks need {nodes} nodes, but {machine} has only {available}; \

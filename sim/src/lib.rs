@@ -17,6 +17,7 @@ mod items;
 mod loads;
 mod local;
 pub mod mapping;
+pub mod migration;
 pub mod placement;
 pub mod prediction;
 mod progress;

@@ -5,7 +5,7 @@ use halocast_plan::choices::Buffers;
 use halocast_plan::layout::Layout;
 use halocast_plan::phase::Phase;
 use halocast_plan::plan::{Memory, Plan};
-use halocast_plan::units::{Bytes, Rank};
+use halocast_plan::units::{Bytes, Rank, Rate};
 use halocast_plan::work::{Local, Pass, RankData};
 use halocast_plan::workload::{Outline, Workload};
 
@@ -76,6 +76,20 @@ impl GpuQueue {
     }
 }
 
+/// The rate of a pass of `rank`.
+pub(crate) fn memory_rate(machine: &Machine, layout: &Layout, rank: Rank, on_gpu: bool) -> Rate {
+    if let Some(gpu) = machine.gpu.as_ref().filter(|_| on_gpu) {
+        return Rate(gpu.memory_rate.value.0 / gpu_sharers(machine, layout, rank));
+    }
+    Rate(host_pass(&machine.node, layout.ranks_on(layout.node(rank)).len() as u32).1)
+}
+
+#[inline]
+fn gpu_sharers(machine: &Machine, layout: &Layout, rank: Rank) -> f64 {
+    let neighbours = layout.ranks_on(layout.node(rank)).len() as u32;
+    f64::from(layout.ranks_per_node().div_ceil(machine.node.gpus).min(neighbours))
+}
+
 impl<'a> LocalWork<'a> {
     pub(crate) fn new(
         machine: &'a Machine,
@@ -112,9 +126,8 @@ impl<'a> LocalWork<'a> {
             available: gpu.memory.value,
             on_gpu: true,
         });
-        let share = |memory: &MemoryUse| memory.needed.0 as f64 / memory.available.0 as f64;
         let both = on_node.into_iter().chain(on_gpu);
-        both.max_by(|one, other| share(one).total_cmp(&share(other))).unwrap_or_default()
+        both.max_by(|one, other| one.share().total_cmp(&other.share())).unwrap_or_default()
     }
 
     /// Runs `stretch` on `rank`, and charges its foreground time to its causes.
@@ -154,8 +167,7 @@ impl<'a> LocalWork<'a> {
             let Some(gpu) = &self.machine.gpu else {
                 continue;
             };
-            let sharers =
-                f64::from(self.layout.ranks_per_node().div_ceil(node.gpus).min(neighbours));
+            let sharers = gpu_sharers(self.machine, self.layout, rank);
             let (launch, synchronisation) =
                 (gpu.launch_time.value.0, gpu.synchronisation_time.value.0);
             let per_byte = sharers / gpu.memory_rate.value.0;
@@ -181,6 +193,7 @@ impl<'a> LocalWork<'a> {
                     [kernel(passes), 0.0, 0.0]
                 }
                 Local::Download => copy(data.outgoing),
+                Local::CopyCounts => copy(self.plan.counts()),
                 Local::Upload => copy(data.incoming),
                 Local::Background(pass) => {
                     spend(&mut now, Cost::Launch, launch);

@@ -1,9 +1,8 @@
 //! Rules that put ranks in slots.
 
-use halocast_plan::boxes::{BoxMesh, Grid, grids};
+use halocast_plan::boxes::{Grid, grids};
 use halocast_plan::choices::{Choices, Engine, Placement};
 use halocast_plan::layout::Layout;
-use halocast_plan::plan::Plan;
 use halocast_plan::units::Node;
 use halocast_plan::workload::Workload;
 use rand::SeedableRng;
@@ -11,7 +10,7 @@ use rand::seq::SliceRandom;
 use rand_chacha::ChaCha8Rng;
 
 use crate::SimError;
-use crate::prediction::predict;
+use crate::prediction::predict_choices;
 use crate::site::Site;
 
 /// Places the ranks of `workload` in the slots that `block` occupies.
@@ -30,8 +29,7 @@ pub fn place(
         return Ok(layout);
     }
     let seconds = |layout| -> Result<_, SimError> {
-        let plan = Plan::new(workload, choices, layout)?;
-        Ok(predict(site, layout, workload, &plan, Engine::Fast)?.seconds)
+        Ok(predict_choices(site, layout, workload, choices, Engine::Fast)?.seconds)
     };
     Ok(if seconds(&layout)? < seconds(block)? { layout } else { block.clone() })
 }
@@ -46,13 +44,15 @@ pub fn arrange(
 ) -> Result<Layout, SimError> {
     let per_node = block.ranks_per_node();
     let mut slots = block.slots().to_vec();
-    match (rule, workload) {
+    match (rule, bricks(workload)) {
         (Placement::Cyclic, _) => {
             slots.sort_unstable_by_key(|slot| (slot % per_node, slot / per_node))
         }
         (Placement::Random, _) => slots.shuffle(&mut ChaCha8Rng::seed_from_u64(seed)),
-        (Placement::Best, Workload::GatherScatter { on_box: Some(mesh), .. }) => {
-            for (rank, &slot) in brick_order(mesh, block, site).into_iter().zip(block.slots()) {
+        (Placement::Best, Some((grid, extents))) => {
+            for (rank, &slot) in
+                brick_order(grid, extents, block, site).into_iter().zip(block.slots())
+            {
                 slots[rank as usize] = slot;
             }
         }
@@ -62,12 +62,27 @@ pub fn arrange(
     Ok(block.rearranged(slots)?)
 }
 
-/// The ranks of `mesh`, ordered so that those of each cache, socket, node, switch and group are compact.
-fn brick_order(mesh: &BoxMesh, block: &Layout, site: &Site<'_>) -> Vec<u32> {
+/// The grid of ranks and the extents of the whole box, where `workload` is on one.
+fn bricks(workload: &Workload) -> Option<(Grid, [f64; 3])> {
+    let extents = match workload {
+        Workload::GatherScatter { on_box: Some(mesh), .. } => {
+            mesh.axes().map(|axis| axis.points() as f64)
+        }
+        Workload::Migrations(migrations) => {
+            let domain = migrations.typical().particles.as_ref()?.boxes.domain();
+            [0, 1, 2].map(|axis| domain.length(axis))
+        }
+        _ => return None,
+    };
+    Some((workload.outline().grid()?, extents))
+}
+
+/// The ranks of `grid`, ordered so that those of each cache, socket, node, switch and group are compact.
+fn brick_order(grid: Grid, extents: [f64; 3], block: &Layout, site: &Site<'_>) -> Vec<u32> {
     let machine = site.machine;
-    let (grid, per_node) = (mesh.grid(), block.ranks_per_node());
+    let per_node = block.ranks_per_node();
     // A cut across an axis costs a rank's face, which is the smaller the longer the rank is along it.
-    let lengths = mesh.axes().map(|axis| axis.points() as f64 / f64::from(axis.ranks));
+    let lengths = [0, 1, 2].map(|axis| extents[axis] / f64::from(grid[axis]));
     let scaled = |brick: Grid| [0, 1, 2].map(|axis| lengths[axis] * f64::from(brick[axis]));
     let inside =
         [machine.node.caches, machine.node.sockets].map(|parts| per_node.div_ceil(parts) as usize);

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::fmt;
 
 use halocast_models::Basis;
-use halocast_plan::choices::Engine;
+use halocast_plan::choices::{Choices, Engine};
 use halocast_plan::layout::Layout;
 use halocast_plan::plan::Plan;
 use halocast_plan::units::{Bytes, Rank, Seconds};
@@ -53,7 +53,7 @@ pub struct Prediction {
     pub memory: MemoryUse,
     /// The time under each of a fixed set of errors in the machine's values.
     #[serde(skip)]
-    draws: Vec<f64>,
+    pub(crate) draws: Vec<f64>,
 }
 
 /// Time that is owed to one thing.
@@ -80,6 +80,11 @@ impl MemoryUse {
     /// Whether the job fits.
     pub fn fits(self) -> bool {
         self.needed <= self.available
+    }
+
+    /// How full the memory is.
+    pub(crate) fn share(self) -> f64 {
+        self.needed.0 as f64 / self.available.0 as f64
     }
 }
 
@@ -117,6 +122,22 @@ pub fn predict(
     engine: Engine,
 ) -> Result<Prediction, SimError> {
     Simulation::new(site, layout, workload, plan)?.run(engine)
+}
+
+/// Plans `workload` and predicts one operation, which of a run of migrations is the mean step.
+pub fn predict_choices(
+    site: &Site<'_>,
+    layout: &Layout,
+    workload: &Workload,
+    choices: Choices,
+    engine: Engine,
+) -> Result<Prediction, SimError> {
+    match workload {
+        Workload::Migrations(all) => {
+            crate::migration::predict_mean(site, layout, all, choices, engine)
+        }
+        _ => predict(site, layout, workload, &Plan::new(workload, choices, layout)?, engine),
+    }
 }
 
 /// A prediction up to the point where it starts to cost time.
@@ -209,7 +230,7 @@ impl<'a> Simulation<'a> {
     }
 }
 
-fn largest_first<T: Ord>(times: impl Iterator<Item = (T, f64)>) -> Vec<Part<T>> {
+pub(crate) fn largest_first<T: Ord>(times: impl Iterator<Item = (T, f64)>) -> Vec<Part<T>> {
     let mut sums = BTreeMap::new();
     times.for_each(|(name, seconds)| *sums.entry(name).or_default() += Seconds(seconds));
     let mut parts: Vec<_> =

@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 use std::sync::Arc;
 
-use halocast_plan::choices::{Algorithm, Choices, Engine};
+use halocast_plan::choices::{Algorithm, Choices, Discovery, Engine};
 use halocast_plan::layout::Layout;
 use halocast_plan::plan::Plan;
 use halocast_plan::table::MessageTable;
@@ -13,6 +13,7 @@ use rayon::prelude::*;
 
 use crate::SimError;
 use crate::advice::{Search, Way};
+use crate::migration::Forecaster;
 use crate::prediction::{Prediction, Simulation};
 use crate::site::Site;
 
@@ -33,14 +34,16 @@ const MAX_RANKS_SIDE_BY_SIDE: u32 = 150_000;
 /// A way with its prediction, or with the reason why it has none.
 type Verdict = (Way, Result<Prediction, String>);
 
-/// The choices, and the index of a placement in the search.
-type Combination = (Choices, usize);
+/// The choices, the index of a placement in the search, and the discovery.
+type Combination = (Choices, usize, Option<Discovery>);
 
 struct Trial<'a> {
     site: &'a Site<'a>,
     workload: &'a Workload,
     search: &'a Search,
     engine: Engine,
+    /// For migrations, whose ways have much in common.
+    forecaster: Option<Forecaster<'a>>,
 }
 
 /// The verdicts on `search`, with the usual default first.
@@ -50,28 +53,32 @@ pub(crate) fn explore(
     search: &Search,
     engine: Engine,
 ) -> Result<Vec<Verdict>, SimError> {
-    let trial = Trial { site, workload, search, engine };
+    let forecaster = match workload {
+        Workload::Migrations(migrations) => Some(Forecaster::new(site, migrations, engine)),
+        _ => None,
+    };
+    let placements_if_large = if forecaster.is_some() { 1 } else { 2 };
+    let trial = Trial { site, workload, search, engine, forecaster };
     let large = workload.ranks() >= LARGE_JOB;
-    let first_placements = search.placements.len().min(if large { 2 } else { usize::MAX });
+    let first_placements =
+        search.placements.len().min(if large { placements_if_large } else { usize::MAX });
     let mut first = Vec::new();
     for (&algorithm, &calls) in
         search.algorithms.iter().flat_map(|algorithm| Some(algorithm).zip(search.calls.first()))
     {
         for placement in 0..first_placements {
-            first.extend(
-                search
-                    .buffers
-                    .iter()
-                    .map(|&buffers| (Choices { algorithm, calls, buffers }, placement)),
-            );
+            for &buffers in &search.buffers {
+                let choices = Choices { algorithm, calls, buffers };
+                first.extend(search.discoveries.iter().map(|&one| (choices, placement, one)));
+            }
         }
     }
     // What the user fixed may rule out some of what they left open, which needs no comment.
-    if first.iter().any(|(choices, _)| choices.check().is_ok()) {
-        first.retain(|(choices, _)| choices.check().is_ok());
+    if first.iter().any(|(choices, ..)| choices.check().is_ok()) {
+        first.retain(|(choices, ..)| choices.check().is_ok());
     }
     let (library, routed): (Vec<_>, Vec<_>) =
-        first.into_iter().partition(|(choices, _)| choices.algorithm == Algorithm::Allreduce);
+        first.into_iter().partition(|(choices, ..)| choices.algorithm == Algorithm::Allreduce);
     // The exact engine takes the default alone first, so that a job past its limit is refused at once.
     let (alone, together) = routed.split_at(routed.len().min(usize::from(engine == Engine::Exact)));
     let mut verdicts = [trial.run(alone, None)?, trial.run(together, None)?].concat();
@@ -86,19 +93,22 @@ pub(crate) fn explore(
     ranked.sort_by(|one, other| one.0.0.total_cmp(&other.0.0));
     let reach = ranked.first().map_or(Seconds(0.0), |fastest| fastest.0 * OUT_OF_REACH);
     let mut seen = HashSet::new();
-    ranked.retain(|&(time, (choices, _))| {
+    ranked.retain(|&(time, (choices, ..))| {
         time <= reach && seen.insert((choices.algorithm, choices.buffers))
     });
     let mut second = Vec::new();
-    for &(_, (choices, placement)) in ranked.iter().take(if large { 1 } else { usize::MAX }) {
+    for &(_, (choices, placement, discovery)) in
+        ranked.iter().take(if large { 1 } else { usize::MAX })
+    {
         let other_calls = search.calls[1..].iter().map(|&calls| Choices { calls, ..choices });
         second.extend(
             other_calls
                 .filter(|choices| choices.check().is_ok())
-                .map(|choices| (choices, placement)),
+                .map(|choices| (choices, placement, discovery)),
         );
         second.extend(
-            (first_placements..search.placements.len()).map(|placement| (choices, placement)),
+            (first_placements..search.placements.len())
+                .map(|placement| (choices, placement, discovery)),
         );
     }
     verdicts.extend(trial.run(&second, None)?);
@@ -125,24 +135,53 @@ impl Trial<'_> {
         combinations: &[Combination],
         hopeless: Option<Seconds>,
     ) -> Result<Vec<Verdict>, SimError> {
-        let same_messages = |(one, here): &Combination, (other, there): &Combination| {
+        if let Some(forecaster) = &self.forecaster {
+            return self.forecast(forecaster, combinations);
+        }
+        let same_messages = |(one, here, _): &Combination, (other, there, _): &Combination| {
             one.algorithm == other.algorithm
                 && (here == there || !one.algorithm.depends_on_placement())
         };
         let families: Vec<_> = combinations.chunk_by(same_messages).collect();
         self.each(&families, |family| {
-            let (Choices { algorithm, .. }, placement) = family[0];
+            let (Choices { algorithm, .. }, placement, _) = family[0];
             let hops = Plan::route_messages(
                 self.workload,
                 algorithm,
                 &self.search.placements[placement].1,
             )?;
-            self.each(family, |&(choices, placement)| {
+            self.each(family, |&(choices, placement, discovery)| {
                 let (name, layout) = &self.search.placements[placement];
                 let verdict = self.judge(choices, layout, hops.clone(), hopeless)?;
-                Ok(vec![(Way { choices, placement: name.clone() }, verdict)])
+                Ok(vec![(Way { choices, discovery, placement: name.clone() }, verdict)])
             })
         })
+    }
+
+    /// Judges ways to migrate. Neighbours with one route and one placement are predicted together.
+    fn forecast(
+        &self,
+        forecaster: &Forecaster<'_>,
+        combinations: &[Combination],
+    ) -> Result<Vec<Verdict>, SimError> {
+        let mut verdicts = Vec::new();
+        let together = |one: &Combination, other: &Combination| {
+            (one.0.algorithm, one.1) == (other.0.algorithm, other.1)
+        };
+        for family in combinations.chunk_by(together) {
+            let (name, layout) = &self.search.placements[family[0].1];
+            let ways: Vec<_> =
+                family.iter().map(|one| (one.0, one.2.unwrap_or_default())).collect();
+            let predictions = forecaster.predict((family[0].1, layout), &ways)?;
+            verdicts.extend(family.iter().zip(predictions).map(
+                |(&(choices, _, discovery), one)| {
+                    let verdict =
+                        if one.memory.fits() { Ok(one) } else { Err(one.memory.to_string()) };
+                    (Way { choices, discovery, placement: name.clone() }, verdict)
+                },
+            ));
+        }
+        Ok(verdicts)
     }
 
     fn judge(

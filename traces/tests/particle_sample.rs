@@ -47,7 +47,7 @@ fn a_bad_sample_is_refused_with_its_cause() {
         (b"0 1 2 3 4 5 6\n", "line 1 has 7 columns"),
         (b"x y z a b c\n1 2 3 4 5 6\n", "no column vx"),
         (b"x y z vx vy vz x\n1 2 3 4 5 6 7\n", "names x twice"),
-        (b"\xFF\xFE1\0 \02\0", "not UTF-8"),
+        (b"\xFF\xFEx\0 \0y\0", "not UTF-8"),
     ];
     for (bytes, cause) in cases {
         let message = read_bytes(bytes).unwrap_err();

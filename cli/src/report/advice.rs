@@ -3,32 +3,45 @@
 use std::collections::{BTreeSet, HashSet};
 
 use anyhow::Result;
-use halocast_plan::choices::{Choices, Placement};
+use halocast_plan::choices::{Choices, Discovery, Placement};
+use halocast_plan::particles::course::Course;
 use halocast_sim::advice::{Advice, Candidate, Dropped, Way};
+use halocast_sim::migration::rebalancing::Rebalance;
 use serde::Serialize;
 
-use super::{WithJob, assumptions, bottleneck, method, table};
+use super::{WithJob, assumptions, bottleneck, method, particles, table};
 use crate::case::Case;
 
 #[derive(Serialize)]
 struct Fields<'a> {
-    candidates: Vec<WithJob<'a, &'a Candidate>>,
+    candidates: Vec<WithJob<'a, Row<'a>>>,
     too_close_to_call: bool,
     default: &'a Way,
     dropped: &'a [Dropped],
+    #[serde(skip_serializing_if = "Option::is_none")]
+    rebalancing: Option<&'a Rebalance>,
 }
 
-/// A long table keeps its first rows, the default, and the fastest row of each algorithm and buffers.
+#[derive(Serialize)]
+struct Row<'a> {
+    #[serde(flatten)]
+    candidate: &'a Candidate,
+    #[serde(flatten)]
+    course: Option<&'a Course>,
+}
+
+/// A long table keeps its first rows, the default, and the fastest row of each algorithm and buffers
+/// and of each discovery.
 const FIRST_ROWS: usize = 8;
 
 fn describe(way: &Way) -> String {
-    method(way.choices, &way.placement)
+    method(way.choices, way.discovery, &way.placement)
 }
 
 fn shown(Advice { candidates, default, .. }: &Advice) -> Vec<&Candidate> {
-    let mut seen = HashSet::new();
-    let mut keep = |place: usize, Way { choices, .. }: &Way| {
-        seen.insert((choices.algorithm, choices.buffers))
+    let (mut seen, mut discoveries) = (HashSet::new(), HashSet::new());
+    let mut keep = |place: usize, Way { choices, discovery, .. }: &Way| {
+        seen.insert((choices.algorithm, choices.buffers)) | discoveries.insert(*discovery)
             || place < FIRST_ROWS
             || candidates.len() <= 2 * FIRST_ROWS
     };
@@ -39,10 +52,13 @@ fn shown(Advice { candidates, default, .. }: &Advice) -> Vec<&Candidate> {
 }
 
 /// What gains are measured against: the usual default, unless that was ruled out.
-fn baseline(Way { choices, placement }: &Way) -> &'static str {
+fn baseline(Way { choices, discovery, placement }: &Way) -> &'static str {
     let usual = Choices { buffers: choices.buffers, ..Choices::default() };
     if *choices == usual && *placement == Placement::default().to_string() {
-        "default"
+        discovery.map_or(
+            "default",
+            |one| if one == Discovery::Rma { "IPPL default" } else { "baseline" },
+        )
     } else {
         "baseline"
     }
@@ -84,10 +100,16 @@ pub(super) fn result_cells<W>(candidate: &Candidate<W>, note: Option<&str>) -> [
 }
 
 /// The ranking, and what to make of it.
-pub fn write(case: &Case, advice: &Advice, json: bool) -> Result<String> {
+pub fn write(
+    case: &Case,
+    advice: &Advice,
+    rebalancing: Option<&Rebalance>,
+    json: bool,
+) -> Result<String> {
     let Advice { candidates, default, dropped } = advice;
     if json {
-        let candidates = candidates.iter().map(|candidate| case.with_job(candidate)).collect();
+        let row = |candidate| case.with_job(Row { candidate, course: case.course() });
+        let candidates = candidates.iter().map(row).collect();
         let fields = Fields {
             candidates,
             too_close_to_call: advice
@@ -96,23 +118,35 @@ pub fn write(case: &Case, advice: &Advice, json: bool) -> Result<String> {
                 .any(|candidate| candidate.too_close_to_call),
             default,
             dropped,
+            rebalancing,
         };
         return Ok(serde_json::to_string_pretty(&fields)?);
     }
     let row = |candidate: &Candidate| {
-        let Way { choices: Choices { algorithm, calls, buffers }, placement } = &candidate.way;
+        let Way { choices: Choices { algorithm, calls, buffers }, discovery, placement } =
+            &candidate.way;
         let note = (candidate.way == *default).then(|| baseline(default));
         let way =
             [algorithm.to_string(), calls.to_string(), buffers.to_string(), placement.clone()];
-        way.into_iter().chain(result_cells(candidate, note)).collect()
+        discovery
+            .iter()
+            .map(Discovery::to_string)
+            .chain(way)
+            .chain(result_cells(candidate, note))
+            .collect()
     };
-    let titles = [&["algorithm", "calls", "buffers", "placement"], &RESULT_TITLES[..]].concat();
+    let titles =
+        [&["discovery", "algorithm", "calls", "buffers", "placement"], &RESULT_TITLES[..]].concat();
     let rows = shown(advice);
-    let mut ranking = table(&titles, rows.iter().copied().map(row));
+    let mut ranking =
+        table(&titles[usize::from(default.discovery.is_none())..], rows.iter().copied().map(row));
     if rows.len() < candidates.len() {
         ranking += &format!("\n  and {} more with --json", candidates.len() - rows.len());
     }
     let mut parts = vec![case.heading(), ranking, verdict(advice)];
+    if let Some((course, advice)) = case.course().zip(rebalancing) {
+        parts.extend([particles::movement(course), particles::rebalancing(course, advice)]);
+    }
     if !dropped.is_empty() {
         // A reason seldom depends on the placement.
         let line = |Dropped { way: Way { choices, .. }, reason }: &Dropped| {

@@ -3,12 +3,13 @@
 pub mod advice;
 pub mod comparison;
 pub mod machine;
+mod particles;
 pub mod prediction;
 pub mod run;
 pub mod threading;
 
 use comfy_table::{CellAlignment, Table, presets};
-use halocast_plan::choices::Choices;
+use halocast_plan::choices::{Choices, Discovery};
 use halocast_plan::sharing::PointTotals;
 use halocast_plan::units::Bytes;
 use halocast_plan::workload::Workload;
@@ -54,7 +55,7 @@ impl Case {
 
     /// The choices and the placement, on one line.
     fn method(&self) -> String {
-        method(self.choices, &self.placement)
+        method(self.choices, self.discovery(), &self.placement)
     }
 
     /// The lines that count what is sent, and the points of a gather-scatter.
@@ -82,8 +83,14 @@ impl Case {
     }
 }
 
-fn method(Choices { algorithm, calls, buffers }: Choices, placement: &str) -> String {
-    format!("{algorithm}, {calls}, {buffers} buffers, {placement} placement")
+fn method(
+    Choices { algorithm, calls, buffers }: Choices,
+    discovery: Option<Discovery>,
+    placement: &str,
+) -> String {
+    let discovery =
+        discovery.map_or_else(String::new, |discovery| format!("{discovery} discovery, "));
+    format!("{discovery}{algorithm}, {calls}, {buffers} buffers, {placement} placement")
 }
 
 /// A whole number with its thousands set apart.

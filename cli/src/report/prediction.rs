@@ -1,7 +1,8 @@
 //! The report of `predict`.
 
 use anyhow::Result;
-use halocast_plan::choices::Choices;
+use halocast_plan::choices::{Choices, Discovery};
+use halocast_plan::particles::course::Course;
 use halocast_plan::units::Seconds;
 use halocast_sim::prediction::Prediction;
 use serde::Serialize;
@@ -15,7 +16,11 @@ struct Fields<'a> {
     prediction: &'a Prediction,
     #[serde(flatten)]
     choices: Choices,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    discovery: Option<Discovery>,
     placement: &'a str,
+    #[serde(flatten)]
+    course: Option<&'a Course>,
 }
 
 /// The time, where it goes, and what it rests on.
@@ -25,7 +30,9 @@ pub fn write(case: &Case, prediction: &Prediction, json: bool) -> Result<String>
         return Ok(serde_json::to_string_pretty(&case.with_job(Fields {
             prediction,
             choices,
+            discovery: case.discovery(),
             placement,
+            course: case.course(),
         }))?);
     }
     let Prediction { seconds, low, high, memory, .. } = prediction;
@@ -51,6 +58,7 @@ pub fn write(case: &Case, prediction: &Prediction, json: bool) -> Result<String>
         ));
     }
     parts.push(case.volume(prediction.messages, prediction.bytes));
+    parts.extend(case.course().map(super::particles::movement));
     parts.extend(assumptions(prediction));
     if !memory.fits() {
         parts.push(format!("This does not fit: {memory}."));

@@ -92,6 +92,10 @@ impl<'a> Checked<'a> {
 }
 
 fn refuse_what_cannot_run(job: &Job) -> Result<()> {
+    ensure!(
+        job.options.discovery.is_none() || !matches!(job.workload, WorkloadOptions::Traffic(_)),
+        "run sends traffic to receivers that know their senders; leave --discovery out, or use predict"
+    );
     let JobOptions { machine, allocation, engine, .. } = &job.options;
     ensure!(
         allocation.is_none(),

@@ -236,7 +236,7 @@ impl DeviceWork<'_> {
                     all.scattered.push((0, start..start + targets.halo.len()));
                 }
                 // The other kernel, the MPI library and the scatter make these.
-                Pass::Interior | Pass::Collect => {}
+                _ => {}
             }
         }
         all

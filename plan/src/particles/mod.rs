@@ -5,6 +5,7 @@
 //! its own particles. The simulator integrates their distribution instead.
 
 mod bisection;
+pub mod course;
 pub mod decomposition;
 pub mod domain;
 pub mod error;
@@ -12,7 +13,8 @@ pub mod flow;
 mod law;
 mod line;
 mod mass;
-pub mod peers;
+pub mod migration;
+pub mod parts;
 pub mod pusher;
 pub mod sample;
 pub mod swarm;

@@ -40,13 +40,15 @@ fn a_box_holds_its_lower_faces_and_the_last_number_below_its_upper_ones() {
 
 #[test]
 fn neighbours_are_the_owners_of_the_cells_within_reach() {
-    for (boxes, reach) in decompositions().into_iter().zip([[1; 3], [2, 1, 5]].into_iter().cycle()) {
+    for (boxes, reach) in decompositions().into_iter().zip([[1; 3], [2, 1, 5]].into_iter().cycle())
+    {
         let domain = boxes.domain();
         for (rank, cells) in (0..).map(Rank).zip(boxes.boxes()) {
             let upper = [0, 1, 2].map(|axis| cells.upper[axis] + 2 * reach[axis]);
             let owner = |cell: [u32; 3]| {
-                let wrapped =
-                    |axis: usize| (cell[axis] + 9 * domain.cells[axis] - reach[axis]) % domain.cells[axis];
+                let wrapped = |axis: usize| {
+                    (cell[axis] + 9 * domain.cells[axis] - reach[axis]) % domain.cells[axis]
+                };
                 boxes.owner([0, 1, 2].map(|axis| domain.face(axis, wrapped(axis))))
             };
             let mut expected: Vec<_> = cells_of(CellBox { upper, ..*cells }).map(owner).collect();
@@ -82,7 +84,8 @@ fn bisection_balances_any_number_of_ranks() {
 #[test]
 fn boxes_that_overlap_or_leave_a_gap_are_refused() {
     let slab = |start, end| CellBox { lower: [start, 0, 0], upper: [end, 4, 4] };
-    let tiles = |boxes: &[CellBox]| Decomposition::from_boxes(domain([4; 3]), boxes.to_vec()).is_ok();
+    let tiles =
+        |boxes: &[CellBox]| Decomposition::from_boxes(domain([4; 3]), boxes.to_vec()).is_ok();
     assert!(tiles(&[slab(3, 4), slab(2, 2), slab(0, 3)]));
     for wrong in [[slab(0, 3), slab(2, 4)], [slab(0, 1), slab(2, 4)], [slab(0, 2), slab(2, 5)]] {
         assert!(!tiles(&wrong));

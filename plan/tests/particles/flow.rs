@@ -39,12 +39,14 @@ fn compare(swarm: &Swarm, ranks: u32, at: &[u32]) -> f64 {
             false => 0.0,
         };
         for pair in counted.keys().chain(expected.keys()) {
-            let [counted, expected] = [&counted, &expected].map(|all| *all.get(pair).unwrap_or(&0.0));
+            let [counted, expected] =
+                [&counted, &expected].map(|all| *all.get(pair).unwrap_or(&0.0));
             let is_close = agree(counted, expected, 0.03) || (counted - expected).abs() < strays;
             assert!(is_close, "step {step}, {pair:?}: {counted}, {expected}");
         }
         for (counted, expected) in loads.into_iter().zip(swarm.loads(&boxes, step)) {
-            let is_close = agree(counted, expected, 0.01) || (counted - expected).abs() < 2.0 * strays;
+            let is_close =
+                agree(counted, expected, 0.01) || (counted - expected).abs() < 2.0 * strays;
             assert!(is_close, "step {step}: {counted}, {expected}");
         }
         moved = counted.values().sum();
@@ -96,7 +98,8 @@ fn a_sample_agrees_with_a_push_of_every_particle() {
         let boxes = same.decomposition(30, 0).unwrap();
         let flow = same.expected_flow([&boxes; 2], 0, true).unwrap();
         let counted = all_particles(&same, &boxes).into_iter().filter(|one| {
-            let end = [0, 1, 2].map(|axis| one.position[axis] + same.time_step * one.velocity[axis]);
+            let end =
+                [0, 1, 2].map(|axis| one.position[axis] + same.time_step * one.velocity[axis]);
             boxes.owner(one.position) != boxes.owner([0, 1, 2].map(|a| same.domain.wrap(a, end[a])))
         });
         let drawn = same.draw_counts(&flow, 0).iter().map(|count| count.particles).sum::<u64>();
@@ -114,7 +117,8 @@ fn a_billion_particles_move_as_worked_out_by_hand() {
     let in_trap = moved(&swarm(Source::PenningTrap, 512, 1 << 30, DecompositionKind::Orb));
     assert!((in_trap / 0.0106 - 1.0).abs() < 0.01, "{in_trap}");
     // A particle crosses one of n faces along an axis with the chance n E|v| dt / L, and dt is L / 1024.
-    let stays = [8.0, 8.0, 4.0].map(|faces| 1.0 - faces * std::f64::consts::FRAC_2_PI.sqrt() / 1024.0);
+    let stays =
+        [8.0, 8.0, 4.0].map(|faces| 1.0 - faces * std::f64::consts::FRAC_2_PI.sqrt() / 1024.0);
     let even = moved(&swarm(Source::Uniform([0.0; 3]), 512, 1 << 30, DecompositionKind::Bricks));
     assert!((even - (1.0 - stays.iter().product::<f64>())).abs() < 1e-9, "{even}");
 }

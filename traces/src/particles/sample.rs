@@ -112,7 +112,12 @@ impl Preamble {
         let numbers = words.iter().flat_map(|cell| cell.split(u8::is_ascii_whitespace));
         let numbers = numbers.filter(|word| number(word).is_some()).count();
         let has_values = words.iter().any(|cell| number(cell).is_some())
-            || line.text.split(u8::is_ascii_whitespace).find(|word| !word.is_empty()).and_then(number).is_some();
+            || line
+                .text
+                .split(u8::is_ascii_whitespace)
+                .find(|word| !word.is_empty())
+                .and_then(number)
+                .is_some();
         if !is_comment && has_values && numbers >= if self.header.is_some() { 1 } else { 5 } {
             return self.doubt.take().map_or(Ok(false), Err);
         }
@@ -121,7 +126,11 @@ impl Preamble {
             Some(Err(problem)) if self.header.is_none() && (!is_comment || words.len() <= 7) => {
                 self.doubt.get_or_insert(problem);
             }
-            _ if !is_comment && numbers > 1 && words.first().is_some_and(|first| number(first).is_some()) && self.doubt.is_none() => {
+            _ if !is_comment
+                && numbers > 1
+                && words.first().is_some_and(|first| number(first).is_some())
+                && self.doubt.is_none() =>
+            {
                 self.doubt = read_particle(line, &PLAIN).err();
             }
             _ => {}
@@ -205,7 +214,8 @@ fn read_particle(line: &Line<'_>, columns: &Columns) -> Result<Option<Particle>,
         let words = data.split(u8::is_ascii_whitespace).filter(|word| !word.is_empty());
         let all = [words.collect(), self::cells(data)];
         let fits = |cells: &Vec<&[u8]>| {
-            cells.len() == columns.count && columns.places.iter().all(|&at| number(cells[at]).is_some())
+            cells.len() == columns.count
+                && columns.places.iter().all(|&at| number(cells[at]).is_some())
         };
         cells = all.into_iter().rfind(fits).unwrap_or(cells);
     }
