@@ -264,7 +264,9 @@ impl Bracket<'_> {
                 });
             let own = sent
                 + receiving[from.index()]
-                + wires.terms(self.exchange.terms).matching(self.exchange.receives(from))
+                + wires
+                    .terms(self.exchange.terms)
+                    .matching(self.exchange.receives(from), self.exchange.matching())
                 + tail;
             latest.include(Latest::new(own, own, from, Wait::NOTHING));
         }

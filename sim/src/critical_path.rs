@@ -207,7 +207,7 @@ impl Walk<'_> {
             self.charge_sends(terms, &posts);
             let (pattern, entry) = (&self.schedule.exchanges[exchange], self.entry(exchange, rank));
             let sent = wires.for_each_post(pattern, rank, entry, &mut Vec::new(), |_, _| {});
-            let matching = wires.terms(terms).matching(pattern.receives(rank));
+            let matching = wires.terms(terms).matching(pattern.receives(rank), pattern.matching());
             self.charges.add(Cost::Matching(terms), matching);
             // A rank is taken to hear from the localities that it sends to, as in any gather-scatter.
             let mut localities: Vec<_> =

@@ -4,6 +4,7 @@
 //! pairs, a sample of shifts stands for all: each shift loads every NIC alike, as the whole exchange does.
 
 use halocast_models::Locality;
+use halocast_plan::phase::Matching;
 use halocast_plan::teams::Teams;
 use halocast_plan::traffic::Message;
 use halocast_plan::units::{Bytes, Rank};
@@ -101,6 +102,7 @@ impl Effort {
 struct Tally<'a> {
     wires: &'a Wires<'a>,
     terms: TermsId,
+    matching: Matching,
     bytes: Bytes,
     /// Whether every rank starts with member 0, and not with the one after itself.
     in_order: bool,
@@ -137,7 +139,7 @@ impl Tally<'_> {
     /// Adds the messages within nodes, and each rank's own share of those between them.
     fn add_ranks(&mut self, team: &Team<'_>) {
         let (wires, size) = (self.wires, team.members.len());
-        let matching = wires.terms(self.terms).matching(size as u64 - 1);
+        let matching = wires.terms(self.terms).matching(size as u64 - 1, self.matching);
         let ends = [team.sorted[0], team.sorted[size - 1]];
         for node in team.by_node() {
             let stranger = ends.into_iter().find(|end| !node.contains(end));
@@ -204,6 +206,7 @@ pub(crate) fn estimate(
     let mut tally = Tally {
         wires,
         terms: rounds.terms,
+        matching: rounds.phase.matching(),
         bytes,
         in_order: starts_with_first_member(rounds, teams),
         periods: (0..PERIODS).map(|_| Loads::new(wires)).collect(),

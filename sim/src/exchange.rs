@@ -1,6 +1,6 @@
 //! One exchange as the engines see it: who sends what to whom, and on which terms.
 
-use halocast_plan::phase::Phase;
+use halocast_plan::phase::{Matching, Phase};
 use halocast_plan::table::{MessageTable, Row};
 use halocast_plan::units::{Bytes, Rank};
 use smallvec::SmallVec;
@@ -39,6 +39,14 @@ impl Exchange<'_> {
         };
         for (to, bytes) in row.iter() {
             visit(to, bytes);
+        }
+    }
+
+    #[inline]
+    pub(crate) fn matching(&self) -> Matching {
+        match self.pattern {
+            Pattern::Listed(_) => Matching::Mixed,
+            Pattern::Round(phase, _) => phase.matching(),
         }
     }
 

@@ -6,6 +6,7 @@
 
 pub mod advice;
 mod bracket;
+mod bricks;
 pub mod cause;
 mod critical_path;
 mod dense;

@@ -194,7 +194,7 @@ impl<S: Solver<Tag>> Progress<'_, S> {
         self.route = route;
         let party = &mut self.exchanges[index].parties[rank.index()];
         party.entry = entry;
-        party.own += sent + wires.terms(pattern.terms).matching(receives);
+        party.own += sent + wires.terms(pattern.terms).matching(receives, pattern.matching());
         party.open += open;
         let mut next = party.parked;
         while next > 0 {

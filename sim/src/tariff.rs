@@ -2,6 +2,7 @@
 
 use halocast_models::{Entry, Locality, Machine, MessageCosts, Value};
 use halocast_plan::choices::{Calls, MAILBOX_BYTES};
+use halocast_plan::phase::Matching;
 use halocast_plan::plan::{Carrier, Memory, Pieces};
 use halocast_plan::units::{Bytes, Seconds};
 
@@ -64,11 +65,16 @@ impl<'a> Terms<'a> {
         }
     }
 
-    /// The time to match `receives` messages that arrive in any order: each passes over half of the
-    /// other receives that are still open.
+    /// The time to match `receives` messages, each of which passes over some of the other receives that
+    /// are still open.
     #[inline]
-    pub(crate) fn matching(&self, receives: u64) -> f64 {
-        (receives * receives.saturating_sub(1)) as f64 / 4.0 * self.matching_time
+    pub(crate) fn matching(&self, receives: u64, order: Matching) -> f64 {
+        let share_passed_over = match order {
+            Matching::InOrder => 0.0,
+            Matching::Mixed => 0.5,
+            Matching::Reversed => 1.0,
+        };
+        (receives * receives.saturating_sub(1) / 2) as f64 * share_passed_over * self.matching_time
     }
 }
 

@@ -57,7 +57,12 @@ pub(crate) fn explore(
         Workload::Migrations(migrations) => Some(Forecaster::new(site, migrations, engine)),
         _ => None,
     };
-    let placements_if_large = if forecaster.is_some() { 1 } else { 2 };
+    let placements_if_large = match workload {
+        // These have many algorithms, and no placement that is made for them.
+        Workload::Collective { collective, .. } if !collective.kind.is_point_to_point() => 1,
+        Workload::Migrations(_) => 1,
+        _ => 2,
+    };
     let trial = Trial { site, workload, search, engine, forecaster };
     let large = workload.ranks() >= LARGE_JOB;
     let first_placements =
@@ -66,7 +71,10 @@ pub(crate) fn explore(
     for (&algorithm, &calls) in
         search.algorithms.iter().flat_map(|algorithm| Some(algorithm).zip(search.calls.first()))
     {
-        for placement in 0..first_placements {
+        // A collective that follows the hardware sends the same between slots under any placement.
+        let alike =
+            matches!(workload, Workload::Collective { .. }) && algorithm.depends_on_placement();
+        for placement in 0..first_placements.min(if alike { 1 } else { usize::MAX }) {
             for &buffers in &search.buffers {
                 let choices = Choices { algorithm, calls, buffers };
                 first.extend(search.discoveries.iter().map(|&one| (choices, placement, one)));

@@ -5,12 +5,15 @@ use std::str::FromStr;
 
 use clap::{Args, Subcommand, value_parser};
 use halocast_plan::boxes::grids;
-use halocast_plan::collective::{Among, Collective, Distance, Kind, MAX_BURST, Pairing};
+use halocast_plan::collective::{
+    Among, Collective, CollectiveError, Distance, Kind, MAX_BURST, Pairing,
+};
 use halocast_plan::error::PlanError;
-use halocast_plan::layout::MAX_RANKS;
 use halocast_plan::levels::Level;
 use halocast_plan::units::{Bytes, Rank};
 use serde::{Deserialize, Serialize};
+
+use crate::job::count;
 
 const DEFAULT_BYTES: &str = "4096";
 
@@ -145,10 +148,6 @@ pub struct BroadcastOptions {
     pub root: u32,
 }
 
-fn count() -> clap::builder::RangedI64ValueParser<u32> {
-    value_parser!(u32).range(1..=i64::from(MAX_RANKS))
-}
-
 /// A whole number, with a binary or decimal unit or none.
 fn size(text: &str) -> Result<u64, &'static str> {
     let text = text.trim().to_lowercase();
@@ -194,9 +193,7 @@ impl HaloOptions {
             (Some(dims), 1) => dims.0.len(),
             (Some(dims), faces) if dims.0.len() != faces => {
                 let axes = dims.0.len();
-                return Err(
-                    halocast_plan::collective::CollectiveError::Faces { axes, faces }.into()
-                );
+                return Err(CollectiveError::Faces { axes, faces }.into());
             }
             (None, 1) => 3,
             (_, faces) => faces,

@@ -144,7 +144,7 @@ pub struct JobOptions {
     pub seed: u64,
 }
 
-fn count() -> clap::builder::RangedI64ValueParser<u32> {
+pub(crate) fn count() -> clap::builder::RangedI64ValueParser<u32> {
     value_parser!(u32).range(1..=i64::from(MAX_RANKS))
 }
 

@@ -52,8 +52,9 @@ fn shown(Advice { candidates, default, .. }: &Advice) -> Vec<&Candidate> {
 }
 
 /// What gains are measured against: the usual default, unless that was ruled out.
-fn baseline(Way { choices, discovery, placement }: &Way) -> &'static str {
-    let usual = Choices { buffers: choices.buffers, ..Choices::default() };
+fn baseline(case: &Case, Way { choices, discovery, placement }: &Way) -> &'static str {
+    let algorithm = case.workload.outline().algorithms()[0];
+    let usual = Choices { algorithm, buffers: choices.buffers, ..Choices::default() };
     if *choices == usual && *placement == Placement::default().to_string() {
         discovery.map_or(
             "default",
@@ -64,10 +65,10 @@ fn baseline(Way { choices, discovery, placement }: &Way) -> &'static str {
     }
 }
 
-fn verdict(Advice { candidates, default, .. }: &Advice) -> String {
+fn verdict(case: &Case, Advice { candidates, default, .. }: &Advice) -> String {
     let Candidate { way, prediction, gain, .. } = &candidates[0];
     let (fastest, seconds, baseline, usual) =
-        (describe(way), prediction.seconds, baseline(default), describe(default));
+        (describe(way), prediction.seconds, baseline(case, default), describe(default));
     let rivals: Vec<_> =
         candidates.iter().filter(|candidate| candidate.too_close_to_call).collect();
     if rivals.iter().any(|rival| rival.way == *default) {
@@ -125,7 +126,7 @@ pub fn write(
     let row = |candidate: &Candidate| {
         let Way { choices: Choices { algorithm, calls, buffers }, discovery, placement } =
             &candidate.way;
-        let note = (candidate.way == *default).then(|| baseline(default));
+        let note = (candidate.way == *default).then(|| baseline(case, default));
         let way =
             [algorithm.to_string(), calls.to_string(), buffers.to_string(), placement.clone()];
         discovery
@@ -143,7 +144,7 @@ pub fn write(
     if rows.len() < candidates.len() {
         ranking += &format!("\n  and {} more with --json", candidates.len() - rows.len());
     }
-    let mut parts = vec![case.heading(), ranking, verdict(advice)];
+    let mut parts = vec![case.heading(), ranking, verdict(case, advice)];
     if let Some((course, advice)) = case.course().zip(rebalancing) {
         parts.extend([particles::movement(course), particles::rebalancing(course, advice)]);
     }

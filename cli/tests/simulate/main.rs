@@ -1,6 +1,7 @@
 //! `predict`, `advise` and `machine`, called as users call them.
 
 mod advice;
+mod collectives;
 mod conformance;
 mod errors;
 mod irregular;

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::builder::{Builder, Moves, Side, Transfers, copy};
-use crate::phase::{Phase, Place, Rhythm, Transfer};
+use crate::phase::{Matching, Phase, Place, Rhythm, Transfer};
 use crate::table::Volume;
 use crate::teams::{Seat, Teams};
 use crate::units::{Bytes, Rank};
@@ -150,6 +150,11 @@ impl Phase for Paced {
             Pace::Pairwise => Rhythm::Distinct,
             _ => Rhythm::Dense { teams: &self.complete.teams, bytes: Bytes(bytes.0 / messages) },
         }
+    }
+
+    fn matching(&self) -> Matching {
+        // The k-th receive is for the k-th send of its peer, unless all start with the same rank.
+        if self.complete.pace == Pace::RankOrder { Matching::Mixed } else { Matching::InOrder }
     }
 
     fn volume(&self) -> Volume {

@@ -3,6 +3,8 @@
 //! Who talks to whom depends on slots and not on ranks, so the time hardly depends on the placement.
 //! Inside a node, the data goes from a rank's own array to that of the rank that needs it.
 
+use std::sync::Arc;
+
 use super::Kind;
 use super::builder::{Builder, Side, permute};
 use super::flow::Flow;
@@ -24,15 +26,23 @@ const MESSAGE: Bytes = Bytes(4 << 10);
 /// The most segments, and the longest chain of nodes. Together they bound the rounds.
 const MOST_SEGMENTS: u32 = 64;
 
-/// Children in a node copy at the same time, but their parent adds their terms one after another.
-const COPYING_CHILDREN: u32 = 8;
-const ADDING_CHILDREN: u32 = 2;
+/// Children in a node copy at the same time.
+const COPYING: Arity = Arity { inside: 8, leader: 8, between: None };
+
+/// A parent adds its children's terms one after another, so a leader leaves its node's to a deputy.
+const ADDING: Arity = Arity { inside: 2, leader: 1, between: None };
+
+/// To add a byte takes about this many times as long as to send it, where all cores share the memory.
+const ADDING_WEIGHT: u32 = 4;
 
 /// The fastest number of segments for `bytes` over `depth` edges of a tree, and the time in bytes.
-fn segmented(bytes: Bytes, depth: u32, arity: u32) -> (u32, f64) {
+fn segmented(bytes: Bytes, depth: u32, arity: u32, adds: bool) -> (u32, f64) {
+    // A leader also adds what its deputy sends.
+    let passes = if adds { (arity + 1) * ADDING_WEIGHT } else { arity };
     let time = |segments: u32| {
-        let message = MESSAGE.0 as f64 + bytes.0 as f64 / f64::from(segments);
-        f64::from(depth + segments - 1) * (ROUND.0 as f64 + f64::from(arity) * message)
+        let start = (ROUND + MESSAGE * arity.into()).0 as f64;
+        let segment = bytes.0 as f64 / f64::from(segments);
+        f64::from(depth + segments - 1) * (start + f64::from(passes) * segment)
     };
     let times = (1..=MOST_SEGMENTS).map(|segments| (segments, time(segments)));
     times.min_by(|one, other| one.1.total_cmp(&other.1)).unwrap_or_default()
@@ -60,14 +70,15 @@ impl Builder<'_> {
         // Long vectors take a chain, in which a node sends each byte once, and short ones a wide tree.
         let nodes = self.layout.teams(Level::Node);
         let time = |&arity: &u32| {
-            let depth = depth(nodes.count(), arity) + depth(nodes.largest(), COPYING_CHILDREN);
-            segmented(bytes, depth, arity).1
+            let inside = if kind == Kind::Broadcast { COPYING } else { ADDING }.inside;
+            let depth = depth(nodes.count(), arity) + depth(nodes.largest(), inside);
+            segmented(bytes, depth, arity, kind != Kind::Broadcast).1
         };
         let arities = [1, 2, 4, 8].into_iter().skip(usize::from(nodes.count() > MOST_SEGMENTS));
         let between = arities.min_by(|one, other| time(one).total_cmp(&time(other)));
-        let tree = |inside| Forest::new(self.layout, Some(root), Arity { inside, between });
-        let up = (kind != Kind::Broadcast).then(|| tree(ADDING_CHILDREN));
-        let down = (kind != Kind::Reduce).then(|| tree(COPYING_CHILDREN));
+        let tree = |arity| Forest::new(self.layout, Some(root), Arity { between, ..arity });
+        let up = (kind != Kind::Broadcast).then(|| tree(ADDING));
+        let down = (kind != Kind::Reduce).then(|| tree(COPYING));
         let work = self.workspace(|rank| up.iter().any(|up| !up.children(rank).is_empty()));
         self.pipeline(up, down, work, between.unwrap_or(1));
     }
@@ -75,7 +86,7 @@ impl Builder<'_> {
     fn pipeline(&mut self, up: Option<Forest>, down: Option<Forest>, work: Vector, arity: u32) {
         let (item, ranks) = (self.collective.item, self.layout.ranks());
         let depth: u32 = up.iter().chain(&down).map(|tree| tree.height).sum();
-        let segments = segmented(work.bytes, depth.max(1), arity).0;
+        let segments = segmented(work.bytes, depth.max(1), arity, up.is_some()).0;
         let largest = share(work.bytes, item, segments, 0).end;
         let up = up.map(|tree| {
             let inbox = self.borrow(|rank| largest * tree.children(rank).len() as u64);
@@ -93,7 +104,7 @@ impl Builder<'_> {
             self.contribute(&ring, &result);
             return self.along(Flow::Ring, Mode::Spread, &ring, &result);
         }
-        let nodes = std::sync::Arc::new(self.layout.teams(Level::Node));
+        let nodes = Arc::new(self.layout.teams(Level::Node));
         let leaders = self.teams([nodes.iter().map(|node| node[0])]);
         let LineUp { order, of_leaders, .. } = self.line_up(&leaders, &nodes);
         let rotated = self.rotated(&leaders, &result.cut(of_leaders));
@@ -120,8 +131,7 @@ impl Builder<'_> {
                 owner,
             );
         });
-        let down =
-            Forest::new(self.layout, None, Arity { inside: COPYING_CHILDREN, between: None });
+        let down = Forest::new(self.layout, None, COPYING);
         self.pipeline(None, Some(down), result, 1);
     }
 }

@@ -94,11 +94,14 @@ impl Distance {
 }
 
 impl Pairing {
+    /// `ranks` in the order in which they are taken.
+    fn in_turn(self, ranks: Vec<Rank>, layout: &Layout) -> Vec<Rank> {
+        self.spread_over.map(|level| lanes(&layout.split(&ranks, level)).concat()).unwrap_or(ranks)
+    }
+
     /// The lanes through `parts` that have more than one rank.
-    fn across(self, mut parts: Lists, layout: &Layout) -> Lists {
-        if let Some(level) = self.spread_over {
-            parts.iter_mut().for_each(|part| *part = lanes(&layout.split(part, level)).concat());
-        }
+    fn across(self, parts: Lists, layout: &Layout) -> Lists {
+        let parts: Lists = parts.into_iter().map(|part| self.in_turn(part, layout)).collect();
         lanes(&parts).into_iter().filter(|lane| lane.len() > 1).collect()
     }
 }
@@ -125,8 +128,9 @@ fn rings(pairing: Pairing, layout: &Layout) -> Result<Lists, CollectiveError> {
     for parts in arenas {
         let (all, usual) = match &parts[..] {
             [whole] => {
-                let rows = whole.chunks(pairing.pairs.unwrap_or(1).max(1) as usize);
-                (lanes(&rows.map(Vec::from).collect::<Vec<_>>()), 1)
+                let whole = pairing.in_turn(whole.clone(), layout);
+                let count = (pairing.pairs.unwrap_or(1) as usize).min(whole.len() / 2).max(1);
+                (lanes(&whole.chunks(count).map(Vec::from).collect::<Vec<_>>()), 1)
             }
             _ => {
                 let all = pairing.across(parts, layout);

@@ -7,7 +7,7 @@ use super::flow::Flow;
 use super::vector::{Cuts, Vector};
 use crate::phase::{Phase, Place, Rhythm, Transfer, listed_volume};
 use crate::table::Volume;
-use crate::teams::Teams;
+use crate::teams::{Seat, Teams};
 use crate::units::{Bytes, Rank};
 
 /// The direction of a flow, and what a receiver does with a message.
@@ -42,7 +42,7 @@ impl Builder<'_> {
             (Some(seat), _) if seat.members.len() == 1 => Bytes(0),
             (Some(seat), Flow::Ring | Flow::Pairwise) => {
                 // No block is larger than the first.
-                vector.own(rank, crate::teams::Seat { index: 0, ..seat }).1
+                vector.own(rank, Seat { index: 0, ..seat }).1
             }
             (Some(_), _) => vector.bytes,
             (None, _) => Bytes(0),

@@ -24,6 +24,8 @@ pub(super) struct Forest {
 #[derive(Clone, Copy)]
 pub(super) struct Arity {
     pub(super) inside: u32,
+    /// The same for a node's first rank, which also deals with the network.
+    pub(super) leader: u32,
     /// Without it, each node has a tree of its own.
     pub(super) between: Option<u32>,
 }
@@ -74,7 +76,13 @@ impl Forest {
         let mut inside = [Level::Cache, Level::Numa, Level::Socket, Level::Node];
         let first_node = layout.ranks_on(layout.node(layout.ranks_by_slot()[0]));
         inside.sort_by_cached_key(|&level| Reverse(layout.split(first_node, level).len()));
-        let singles = (0..layout.ranks()).map(|index| Subtree::single(index, arity.inside));
+        let singles = (0..layout.ranks()).map(|index| {
+            let rank = order[index as usize];
+            let leads = index == 0
+                || (layout.ranks_on(layout.node(rank))[0] == rank
+                    && layout.node(rank) != layout.node(order[0]));
+            Subtree::single(index, if leads { arity.leader } else { arity.inside })
+        });
         let nodes = inside.into_iter().map(Some).fold(singles.collect(), &mut join);
         if let Some(arity) = arity.between {
             let leaders = nodes.into_iter().map(|node| Subtree::single(node.head, arity));
