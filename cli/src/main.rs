@@ -3,6 +3,7 @@
 mod case;
 mod case_collective;
 mod case_particles;
+mod emulation;
 mod irregular;
 #[allow(dead_code, reason = "no command writes a file yet")]
 mod output;

@@ -13,7 +13,7 @@ pub mod watchdog;
 use std::process::ExitStatus;
 use std::time::Duration;
 
-use anyhow::{Result, bail};
+use anyhow::{Result, bail, ensure};
 use clap::{Args, value_parser};
 use halocast_sim::prediction::predict_choices;
 use halocast_sim::site::Site;
@@ -27,6 +27,7 @@ use self::launcher::Launcher;
 use self::program::Native;
 use self::table::TableOptions;
 pub use self::table::refuse_conflicts;
+use crate::emulation;
 use crate::report::{self, run::Measurement};
 
 /// Each rank keeps the time of every iteration.
@@ -36,8 +37,8 @@ const MAX_ITERATIONS: i64 = 10_000_000;
 #[derive(Args)]
 #[command(next_help_heading = "Running")]
 pub struct RunOptions {
-    /// The command that starts the ranks, such as "mpiexec --bind-to core" [default: srun in a Slurm
-    /// job, otherwise mpiexec]
+    /// The command that starts the ranks, such as "mpiexec --bind-to core", or emulate for a cluster
+    /// of network namespaces shaped like --machine [default: srun in a Slurm job, otherwise mpiexec]
     #[arg(long, global = true, value_name = "COMMAND")]
     launcher: Option<String>,
     /// Operations to time [default: as many as take half a second, from 5 to 1000]
@@ -63,23 +64,39 @@ pub struct Ending {
 
 /// Runs `job` on MPI, and with it those of `--also`.
 pub fn run(job: Job, options: &RunOptions, json: bool) -> Result<Ending> {
+    let emulates = options
+        .launcher
+        .as_ref()
+        .is_some_and(|name| name.trim().eq_ignore_ascii_case(emulation::NAME));
+    ensure!(
+        !emulates || job.options.machine.is_some(),
+        "--launcher emulate builds the links of --machine; name a file like examples/emulated-tree.toml"
+    );
     let others = options.also.iter().map(|words| entries::parse(words, &job.options));
     let jobs = std::iter::once(Ok(job.clone())).chain(others);
     let checked = jobs.map(|job| Checked::new(job?, &options.table));
     let checked = checked.collect::<Result<Vec<_>>>()?;
     let native = Native::find()?;
-    let launcher = match &options.launcher {
-        Some(command) => Launcher::named(command)?,
-        None => Launcher::find(&native.description)?,
+    let real = match &options.launcher {
+        _ if emulates => None,
+        Some(command) => Some(Launcher::named(command)?),
+        None => Some(Launcher::find(&native.description)?),
     };
     let mut entries = Vec::new();
     for job in checked {
         entries.extend(job.load(&native, options.iterations)?);
     }
     let launch = batch::widest(&entries).clone();
-    if options.launcher.is_none() {
+    if options.launcher.is_none() || emulates {
         resources::check_room(launch.ranks())?;
     }
+    let machine = &entries[0].case.machine;
+    ensure!(
+        !emulates || entries.iter().all(|entry| entry.case.machine == *machine),
+        "one launch emulates one machine; leave --machine out of --also"
+    );
+    let launcher =
+        real.map_or_else(|| Launcher::emulating(machine, &launch, &native.description), Ok)?;
 
     let Batch { rows, complete, stalls, status } =
         batch::measure(&mut entries, &launch, &native, &launcher, options.timeout)?;

@@ -19,6 +19,8 @@ module halocast
     enumerator :: HALOCAST_ALLTOALLV = 3, HALOCAST_RMA = 4, HALOCAST_SHARED_MEMORY = 5
     enumerator :: HALOCAST_NCCL = 6
     enumerator :: HALOCAST_HOST = 0, HALOCAST_STAGED = 1, HALOCAST_DEVICE = 2
+    enumerator :: HALOCAST_CACHE = 0, HALOCAST_NUMA = 1, HALOCAST_SOCKET = 2, HALOCAST_NODE = 3
+    enumerator :: HALOCAST_SWITCH = 4, HALOCAST_GROUP = 5
     enumerator :: HALOCAST_NAMED = 0, HALOCAST_BY_TRIAL = 1, HALOCAST_BY_TRIAL_OF_ALL = 2
     enumerator :: HALOCAST_LAYOUT_INTERLEAVED = 0, HALOCAST_LAYOUT_STRIDED = 1
     enumerator :: HALOCAST_LAYOUT_SEPARATE = 2
@@ -68,6 +70,13 @@ module halocast
       integer(c_int), value :: comm
       character(kind=c_char), intent(out) :: pci_address(*)
       integer(c_int64_t), value :: size
+    end function
+
+    integer(c_int) function halocast_split_by_level(comm, level, part) &
+        bind(c, name="halocast_split_by_level_f")
+      import
+      integer(c_int), value :: comm, level
+      integer(c_int), intent(inout) :: part
     end function
 
     integer(c_int) function halocast_apply(gs, values, reduction, mode) bind(c)

@@ -99,6 +99,16 @@ enum halocast_buffers {
     HALOCAST_DEVICE = 2  /* Fields and messages on the GPU. Needs a CUDA-aware MPI, or NCCL. */
 };
 
+/* What ranks can share. Switches are known from Slurm's SLURM_TOPOLOGY_ADDR; otherwise there is one. */
+enum halocast_level {
+    HALOCAST_CACHE = 0, /* The last level of cache. */
+    HALOCAST_NUMA = 1,
+    HALOCAST_SOCKET = 2,
+    HALOCAST_NODE = 3,
+    HALOCAST_SWITCH = 4,
+    HALOCAST_GROUP = 5 /* The switch above that. */
+};
+
 enum halocast_choice {
     HALOCAST_NAMED = 0,    /* The options' algorithm and calls. */
     HALOCAST_BY_TRIAL = 1, /* The fastest in a trial, of those that give identical copies. */
@@ -215,6 +225,11 @@ int halocast_trial(halocast_gs *gs, int index, int *algorithm, int *calls, doubl
 /* Frees *gs, which may be NULL, and sets it to NULL. A started operation ends without writing. */
 int halocast_free(halocast_gs **gs);
 
+/* Makes *part, for MPI_Comm_free: the ranks that share this one's hardware at a level, in their old
+ * order. Ranks that are bound less tightly than the level share it with those that are bound alike.
+ * Without hwloc 2 at run time, the levels inside a node give the node. On failure *part is unchanged. */
+int halocast_split_by_level_f(MPI_Fint comm, int level, MPI_Fint *part);
+
 /* The cause of this thread's last error. It is never NULL, and lasts until the next error. */
 const char *halocast_error_message(void);
 
@@ -237,6 +252,14 @@ static inline int halocast_make_unique(MPI_Comm comm, int64_t *ids, int64_t coun
 
 static inline int halocast_nearest_gpu(MPI_Comm comm, char *pci_address, int64_t size) {
     return halocast_nearest_gpu_f(halocast_fortran_handle(comm), pci_address, size);
+}
+
+static inline int halocast_split_by_level(MPI_Comm comm, int level, MPI_Comm *part) {
+    MPI_Fint made = 0;
+    int status = halocast_split_by_level_f(halocast_fortran_handle(comm), level, part ? &made : 0);
+    if (status == HALOCAST_OK)
+        *part = MPI_Comm_f2c(made);
+    return status;
 }
 
 #ifdef __cplusplus

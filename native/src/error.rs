@@ -45,7 +45,7 @@ pub enum Error {
         "ranks differ in their options, operation, type or number of fields; pass the same on all"
     )]
     Disagreement,
-    #[error("{0} buffers serve only the gather-scatter of fields on a GPU; use host buffers here")]
+    #[error("{0} buffers serve only data on a GPU; use host buffers here")]
     Buffers(Buffers),
     #[error("entry {entry} has the id -2^63, which is the negative of none; use a smaller one")]
     IdRange { entry: usize },
@@ -55,6 +55,16 @@ pub enum Error {
     NoFields,
     #[error("an array has {given} values, but its points times its fields are {expected}")]
     FieldLength { given: usize, expected: usize },
+    #[error("an array has {given} values, but the collective has {expected} there on this rank")]
+    ArrayLength { given: usize, expected: usize },
+    #[error(
+        "items of {item} bytes would split values of {value} bytes; describe it with of_values"
+    )]
+    ItemSize { item: u64, value: usize },
+    #[error(
+        "halocast cannot call this MPI library in place; choose another algorithm, or give an input"
+    )]
+    NoInPlace,
     #[error("{given} fields are given to an operation on {expected}")]
     FieldCount { given: usize, expected: usize },
     #[error("the operation that was started has another type or kind; finish it as it began")]

@@ -23,6 +23,8 @@
 
 #![deny(unsafe_code)]
 
+#[allow(unsafe_code, reason = "places are checked once, at set-up")]
+pub mod collective;
 #[allow(unsafe_code, reason = "the one wrapper around CUDA and NCCL")]
 pub mod cuda;
 mod error;
@@ -36,6 +38,7 @@ mod kernels;
 #[allow(unsafe_code, reason = "the one wrapper around the C library")]
 pub mod mpi;
 mod setup;
+pub mod topology;
 mod traffic;
 mod value;
 

@@ -64,6 +64,10 @@ pub struct Problem {
     pub ranks_per_node: u32,
     /// Each rank's slot.
     pub slots: Vec<u32>,
+    /// The model's cache, NUMA domain and socket of each slot, where the workload depends on them.
+    pub modelled_slots: Vec<[u32; 3]>,
+    /// Its switch and group of each node.
+    pub modelled_nodes: Vec<[u32; 2]>,
     /// Each rank's process. The others sleep meanwhile.
     pub processes: Vec<u32>,
     /// How many operations to time, unless the program is to choose.

@@ -60,13 +60,13 @@ pub fn measure(
     launcher: &Launcher,
     timeout: Duration,
 ) -> Result<Batch> {
-    let mut scratch = Scratch::create()?;
+    let mut scratch = Scratch::on(launcher.cluster())?;
     let task = write_task(Handoff(scratch.path()), entries, launch)?;
     let threads = entries.iter().map(|entry| entry.job.workload.threads()).max();
     let mut command = launcher.command(launch, threads.unwrap_or(1));
     let typed = launcher::as_typed(&command);
     let (mut watchdog, mut stalls) = (Watchdog::open(scratch.path(), timeout)?, None);
-    command.arg(&native.path).arg(scratch.path());
+    command.arg(&native.path).arg(&scratch.on_nodes);
     let status = scratch.supervise(&mut command, &io::stderr(), || {
         stalls = watchdog.stuck(|_| timeout);
         stalls.is_some()
@@ -122,6 +122,8 @@ fn write_task(handoff: Handoff<'_>, entries: &mut [Entry], launch: &Layout) -> R
             nodes: layout.nodes(),
             ranks_per_node: layout.ranks_per_node(),
             slots: layout.slots().to_vec(),
+            modelled_slots: layout.hardware().of_slot.clone(),
+            modelled_nodes: layout.hardware().of_node.clone(),
             processes: processes(layout, launch),
             iterations: entry.iterations,
         });

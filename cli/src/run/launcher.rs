@@ -5,12 +5,14 @@ use std::ffi::{OsStr, OsString};
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result, bail, ensure};
+use halocast_models::Machine;
 use halocast_plan::layout::Layout;
 use halocast_traces::handoff::Description;
 
 use super::program::INSTALL_MPI;
 use super::resources::{batch_nodes, in_slurm_job, local_cpus};
+use crate::emulation::{self, Cluster};
 
 /// Debian installs several MPI libraries side by side, and tells their launchers apart by suffix.
 const USUAL_NAMES: [&str; 5] =
@@ -88,6 +90,8 @@ fn names_open_mpi(text: &str) -> bool {
 pub struct Launcher {
     words: Vec<OsString>,
     family: Family,
+    /// Where it starts the ranks, if not on real hosts.
+    cluster: Option<Cluster>,
 }
 
 impl Launcher {
@@ -104,17 +108,40 @@ impl Launcher {
         }
         let mut families = words.iter().map(|word| Family::of(Path::new(word)));
         let family = families.find(|&family| family != Family::Unknown).unwrap_or(Family::Unknown);
-        Ok(Self { words: words.into_iter().map(Into::into).collect(), family })
+        Ok(Self { words: words.into_iter().map(Into::into).collect(), family, cluster: None })
     }
 
     /// `srun` inside a Slurm job, and otherwise the `mpiexec` of the MPI that `native` was built with.
     pub fn find(native: &Description) -> Result<Self> {
-        let found = |path: PathBuf, family| Self { words: vec![path.into()], family };
-        if in_slurm_job()
-            && let Ok(srun) = which::which("srun")
-        {
-            return Ok(found(srun, Family::Slurm));
+        match which::which("srun").ok().filter(|_| in_slurm_job()) {
+            Some(srun) => {
+                Ok(Self { words: vec![srun.into()], family: Family::Slurm, cluster: None })
+            }
+            None => Self::mpiexec(native),
         }
+    }
+
+    /// Builds the nodes of `layout` from network namespaces, with the links of `machine`.
+    pub fn emulating(machine: &Machine, layout: &Layout, native: &Description) -> Result<Self> {
+        let library = &native.library;
+        ensure!(
+            names_open_mpi(library),
+            "emulation needs Open MPI, but halocast-native was built with {library}; \
+             build one with MPICC=mpicc.openmpi, and name it in HALOCAST_NATIVE"
+        );
+        let Self { words, family, .. } = Self::mpiexec(native)?;
+        let cluster = Cluster::start(machine, layout, local_cpus())?;
+        if let Some(overload) = &cluster.overload {
+            eprintln!("warning: {overload}");
+        }
+        Ok(Self { words: cluster.words(&words[0], library), family, cluster: Some(cluster) })
+    }
+
+    pub fn cluster(&self) -> Option<&Cluster> {
+        self.cluster.as_ref()
+    }
+
+    fn mpiexec(native: &Description) -> Result<Self> {
         let family = if names_open_mpi(&native.library) { Family::OpenMpi } else { Family::Mpich };
         let beside_compiler = native.compiler.as_ref().and_then(|compiler| {
             let suffix = compiler.file_name()?.to_str()?.strip_prefix("mpicc")?;
@@ -129,7 +156,7 @@ impl Launcher {
                 native.library
             )
         })?;
-        Ok(found(path, family))
+        Ok(Self { words: vec![path.into()], family, cluster: None })
     }
 
     /// Whether the user gave any of `options`, as in `-n 4`, `-n4` or `--ntasks=4`.
@@ -156,6 +183,9 @@ impl Launcher {
             }
         }
         command.envs(settings.into_iter().filter(|(name, _)| env::var_os(name).is_none()));
+        if self.cluster.is_some() {
+            emulation::isolate(&mut command);
+        }
         command
     }
 
@@ -229,7 +259,11 @@ mod tests {
             (Family::Unknown, "flux run", Some(3), "-n 12"),
         ];
         for (family, typed, nodes, expected) in cases {
-            let launcher = Launcher { words: typed.split(' ').map(Into::into).collect(), family };
+            let launcher = Launcher {
+                words: typed.split(' ').map(Into::into).collect(),
+                family,
+                cluster: None,
+            };
             let options = launcher.options(&Layout::block(12, 4).unwrap(), nodes);
             assert_eq!(options.join(" "), expected, "{typed}");
         }

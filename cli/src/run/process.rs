@@ -3,7 +3,7 @@
 use std::ffi::c_int;
 use std::os::fd::AsFd;
 use std::os::unix::process::CommandExt;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::{Command, ExitStatus, Stdio};
 use std::time::{Duration, Instant};
 use std::{env, fs, thread};
@@ -13,6 +13,8 @@ use rustix::process::{Pid, Signal, WaitId, WaitIdOptions, kill_process_group, wa
 use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
 use signal_hook::iterator::Signals;
 use tempfile::TempDir;
+
+use crate::emulation::Cluster;
 
 /// Between two looks at the launcher.
 const NAP: Duration = Duration::from_millis(5);
@@ -30,20 +32,27 @@ fn hangup() -> Option<c_int> {
 /// The directory of a run, and the watch for signals that would otherwise strand it.
 pub struct Scratch {
     directory: TempDir,
+    /// What the ranks call it.
+    pub on_nodes: PathBuf,
     signals: Signals,
 }
 
 impl Scratch {
     /// Compute nodes usually see the working and home directories, but have their own `/tmp`.
-    pub fn create() -> Result<Self> {
+    pub fn on(cluster: Option<&Cluster>) -> Result<Self> {
         let signals = Signals::new([SIGINT, SIGTERM].into_iter().chain(hangup()))?;
-        let parents = [env::current_dir().ok(), env::home_dir(), Some(env::temp_dir())];
+        let parents = match cluster {
+            Some(cluster) => vec![Some(cluster.shared_directory())],
+            None => vec![env::current_dir().ok(), env::home_dir(), Some(env::temp_dir())],
+        };
         let create = |parent| tempfile::Builder::new().prefix(".halocast-").tempdir_in(parent).ok();
         let directory = parents.into_iter().flatten().find_map(create).context(
             "cannot write in the working, home or temporary directory; \
              run halocast in a writable directory that all nodes share",
         )?;
-        Ok(Self { directory, signals })
+        let path = directory.path();
+        let on_nodes = cluster.map_or(path.into(), |cluster| cluster.as_seen_inside(path));
+        Ok(Self { directory, on_nodes, signals })
     }
 
     pub fn path(&self) -> &Path {

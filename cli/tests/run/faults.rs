@@ -33,6 +33,12 @@ fn corrupted_messages_are_caught() {
         ("gs --box 2x2x2 --operation gather", "bit", "field 0 of entry"),
         ("gs --box 2x2x2 --operation scatter", "bit", "field 0 of entry"),
         ("gs --box 2x2x2", "rounding", "copies of a point differ"),
+        ("alltoall --bytes 16", "bit", "byte 31 of its output, where the data of rank 1 is"),
+        (
+            "reduce --bytes 15 --algorithm binomial",
+            "bit",
+            "byte 14 of its output, where the sum is",
+        ),
         ("traffic traffic.mtx", "bit", "from rank 1 to rank 2 is wrong near byte 8"),
     ] {
         let output = run(&bench, workload, fault);

@@ -2,6 +2,8 @@
 //! skipped where there is no `halocast-native`.
 
 mod calls;
+mod collectives;
+mod emulation;
 mod faults;
 mod irregular;
 mod launching;

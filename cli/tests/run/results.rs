@@ -94,7 +94,7 @@ fn the_defaults_run_and_count_a_known_box() {
 }
 
 /// Open MPI's count of the program's own messages and bytes, by sending and receiving process.
-fn monitored(
+pub fn monitored(
     bench: &Bench,
     job: &str,
     processes: u32,

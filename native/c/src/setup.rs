@@ -17,7 +17,7 @@ use crate::handle::{Handle, agree_on, with_handle};
 
 /// # Safety
 /// The result is dropped before `MPI_Finalize`.
-unsafe fn duplicate(handle: RSMPI_Fint) -> Result<Communicator<'static>, Error> {
+pub(crate) unsafe fn duplicate(handle: RSMPI_Fint) -> Result<Communicator<'static>, Error> {
     require_running()?;
     // SAFETY: MPI is running. A handle is an integer or a pointer, so zero is a value of its type.
     unsafe {

@@ -8,27 +8,32 @@ use super::fields::Addresses;
 use super::strands::{Passes, Piece};
 use super::{BLOCK_THREADS, CudaError, DeviceArray, Gpu, Kernel, MAX_ARRAYS, Module};
 use crate::groups::Groups;
-use crate::mpi::{NumberType, Reduction};
+use crate::mpi::{Number, NumberType, Reduction};
 use crate::{Pattern, Value};
 
 /// In the order of [`Reduction`].
-const REDUCTIONS: [&str; 4] = ["Sum", "Product", "Minimum", "Maximum"];
+pub(super) const REDUCTIONS: [&str; 4] = ["Sum", "Product", "Minimum", "Maximum"];
+
+/// What every kernel that reduces values of type `T` starts with.
+pub(super) fn prelude<T: Number>() -> String {
+    let (value, bits, arithmetic) = match T::TYPE {
+        NumberType::F32 => ("float", "int", "Value"),
+        NumberType::F64 => ("double", "long long", "Value"),
+        NumberType::I32 => ("int", "int", "Bits"),
+        NumberType::I64 => ("long long", "long long", "Bits"),
+        NumberType::U8 => ("unsigned char", "char", "Bits"),
+        NumberType::U64 => ("unsigned long long", "long long", "Bits"),
+    };
+    format!(
+        "typedef {value} Value;\ntypedef unsigned {bits} Bits;\ntypedef {arithmetic} Arithmetic;\n\
+         #define BLOCK_THREADS {BLOCK_THREADS}\n{}#line 1\n",
+        include_str!("reductions.cu")
+    )
+}
 
 /// The CUDA C of all kernels for values of type `T`.
 pub fn kernel_source<T: Value>() -> String {
-    let value = match T::TYPE {
-        NumberType::F32 => "float",
-        NumberType::F64 => "double",
-        NumberType::I32 => "int",
-        _ => "long long",
-    };
-    let bits = if size_of::<T>() == 4 { "int" } else { "long long" };
-    let arithmetic = T::NOT_A_NUMBER.map_or("Bits", |_| "Value");
-    format!(
-        "typedef {value} Value;\ntypedef unsigned {bits} Bits;\ntypedef {arithmetic} Arithmetic;\n\
-         #define BLOCK_THREADS {BLOCK_THREADS}\n#define MAX_ARRAYS {MAX_ARRAYS}\n#line 1\n{}",
-        include_str!("kernels.cu")
-    )
+    format!("#define MAX_ARRAYS {MAX_ARRAYS}\n{}{}", prelude::<T>(), include_str!("kernels.cu"))
 }
 
 /// The kernels for one type.

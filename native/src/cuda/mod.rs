@@ -1,4 +1,4 @@
-//! Gather-scatters on fields that stay on an NVIDIA GPU.
+//! Gather-scatters and collectives on data that stays on an NVIDIA GPU.
 //!
 //! The driver, NVRTC and NCCL are loaded when they are first needed, so nothing of CUDA is needed to
 //! build. No code here has yet run on a GPU: `docs/gpu.md` says how it is tested.
@@ -23,6 +23,7 @@
 mod array;
 mod awareness;
 mod chunks;
+mod collective;
 mod compiler;
 mod driver;
 mod error;
@@ -31,6 +32,7 @@ mod gather_scatter;
 mod gpu;
 mod kernels;
 mod module;
+mod moves;
 mod nccl;
 mod nccl_library;
 mod nearest;
@@ -40,6 +42,7 @@ mod staging;
 mod strands;
 
 pub use array::DeviceArray;
+pub use collective::DeviceCollective;
 pub use compiler::compile;
 pub use error::CudaError;
 pub use fields::{DeviceFields, DeviceFieldsMut, MAX_ARRAYS};
@@ -47,6 +50,7 @@ pub use gather_scatter::DeviceGatherScatter;
 pub use gpu::Gpu;
 pub use kernels::kernel_source;
 pub use module::{BLOCK_THREADS, Kernel, Module};
+pub use moves::move_kernel_source;
 
 /// How many GPUs `CUDA_VISIBLE_DEVICES` leaves this process. It is never 0.
 pub fn count_gpus() -> Result<usize, CudaError> {

@@ -1,6 +1,6 @@
 //! Gives each rank of a host a GPU: as evenly as possible, and then as near as possible.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 use std::hash::BuildHasher;
 use std::path::Path;
 
@@ -11,6 +11,7 @@ use super::driver::{Device, visible_devices};
 use super::error::agree;
 use crate::Error;
 use crate::mpi::{Communicator, Reduction};
+use crate::topology::cpus;
 
 /// The distance of a GPU that is local to none of a rank's CPUs.
 const FARTHEST: u64 = 1000;
@@ -41,26 +42,16 @@ pub(super) fn choose(communicator: &Communicator<'_>) -> Result<Device, Error> {
 /// not say, all GPUs are equally near.
 fn candidates(root: &Path, pci_addresses: &[String]) -> Vec<Candidate> {
     let read = |path: &str| std::fs::read_to_string(root.join(path)).unwrap_or_default();
-    let status = read("proc/self/status");
-    let allowed = status.lines().find_map(|line| line.strip_prefix("Cpus_allowed_list:"));
-    let allowed = cpus(allowed.unwrap_or_default());
+    let allowed = cpus::allowed(root);
     let candidate = |address: &String| {
         let address = address.to_lowercase();
-        let local = cpus(&read(&format!("sys/bus/pci/devices/{address}/local_cpulist")));
+        let local =
+            cpus::parse_list(&read(&format!("sys/bus/pci/devices/{address}/local_cpulist")));
         let remote = allowed.difference(&local).count() as u64;
         let distance = FARTHEST * remote / allowed.len().max(1) as u64;
         [FxBuildHasher.hash_one(address) | 1, distance]
     };
     pci_addresses.iter().map(candidate).collect()
-}
-
-/// Reads the kernel's lists, such as `0-15,32`.
-fn cpus(list: &str) -> BTreeSet<u16> {
-    let range = |item: &str| {
-        let (first, last) = item.split_once('-').unwrap_or((item, item));
-        Some(first.parse().ok()?..=last.parse().ok()?)
-    };
-    list.trim().split(',').filter_map(range).flatten().collect()
 }
 
 /// Which of its candidates each rank takes.

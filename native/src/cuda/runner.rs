@@ -282,12 +282,12 @@ impl DeviceWork<'_> {
             }
             // SAFETY: the plan's next step on the host follows a wait.
             (Local::Download, Some(staging)) => unsafe {
-                staging.download(0..pattern.sources.halo.len() * word)?
+                staging.download(0, 0..pattern.sources.halo.len() * word)?
             },
             // SAFETY: the next operation waits for its download before it writes on the host.
             (Local::Upload, Some(staging)) => unsafe {
                 let start = self.results * word;
-                staging.upload(start..start + pattern.targets.halo.len() * word)?
+                staging.upload(0, start..start + pattern.targets.halo.len() * word)?
             },
             (Local::Synchronize, ..) => parts.gpu.synchronize()?,
             (Local::Host(Pass::Spread), ..) => {

@@ -31,39 +31,48 @@ impl<'a> Staging<'a> {
         Ok(Self { halo, host, host_bytes })
     }
 
-    /// Queues a copy of the start of the halo to `place`.
+    /// Queues a copy of the halo, from `offset` on, to `place`.
     ///
     /// # Safety
     /// Nothing uses `place` until the stream has been waited for. The context is current.
-    pub(super) unsafe fn download(&self, place: Range<usize>) -> Result<(), CudaError> {
-        let (halo, stream) = (self.halo.address(), self.halo.gpu.stream);
+    pub(super) unsafe fn download(
+        &self,
+        offset: usize,
+        place: Range<usize>,
+    ) -> Result<(), CudaError> {
+        let (halo, stream) = (self.halo.address() + offset as u64, self.halo.gpu.stream);
         // SAFETY: both arrays have the bytes, and the caller vouches for the rest.
-        self.copy(place, |host, bytes| unsafe {
+        self.copy(offset, place, |host, bytes| unsafe {
             call!(cuMemcpyDtoHAsync_v2(host.cast(), halo, bytes, stream))
         })
     }
 
-    /// Queues a copy of `place` to the start of the halo.
+    /// Queues a copy of `place` to the halo, from `offset` on.
     ///
     /// # Safety
     /// Nothing writes `place` until the stream has been waited for. The context is current.
-    pub(super) unsafe fn upload(&self, place: Range<usize>) -> Result<(), CudaError> {
-        let (halo, stream) = (self.halo.address(), self.halo.gpu.stream);
+    pub(super) unsafe fn upload(
+        &self,
+        offset: usize,
+        place: Range<usize>,
+    ) -> Result<(), CudaError> {
+        let (halo, stream) = (self.halo.address() + offset as u64, self.halo.gpu.stream);
         // SAFETY: both arrays have the bytes, and the caller vouches for the rest.
-        self.copy(place, |host, bytes| unsafe {
+        self.copy(offset, place, |host, bytes| unsafe {
             call!(cuMemcpyHtoDAsync_v2(halo, host.cast(), bytes, stream))
         })
     }
 
     fn copy(
         &self,
+        offset: usize,
         place: Range<usize>,
         queue: impl FnOnce(*mut u8, usize) -> Result<(), CudaError>,
     ) -> Result<(), CudaError> {
         if place.is_empty() {
             return Ok(());
         }
-        let fits = place.end <= self.host_bytes && place.len() <= self.halo.len();
+        let fits = place.end <= self.host_bytes && offset + place.len() <= self.halo.len();
         assert!(fits, "a halo lies in its arrays");
         queue(self.host.wrapping_add(place.start), place.len())
     }

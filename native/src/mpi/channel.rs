@@ -8,6 +8,7 @@ use halocast_plan::plan::Memory;
 
 use super::trail::Itinerary;
 use super::transport::{self, HopMessages, Transport, Wiring};
+use super::work_array::PAGE;
 use super::{Combination, Communicator, WorkArray};
 use crate::Error;
 
@@ -18,6 +19,8 @@ pub(crate) struct Channel<'a> {
     parts: ManuallyDrop<(Box<dyn Transport + 'a>, WorkArray<'a>)>,
     open: bool,
     itinerary: Itinerary,
+    /// Where messages arrive on the host, until the first hop.
+    untouched: Vec<Range<usize>>,
 }
 
 impl<'a> Channel<'a> {
@@ -42,11 +45,52 @@ impl<'a> Channel<'a> {
     }
 
     fn new(wiring: &Wiring<'a>, transport: Box<dyn Transport + 'a>, array: WorkArray<'a>) -> Self {
+        let hops = wiring.hops.iter().filter(|_| array.memory == Memory::Host);
         Self {
+            untouched: hops.flat_map(|hop| &hop.receives).map(|(_, place)| place.clone()).collect(),
             communicator: wiring.communicator,
             parts: ManuallyDrop::new((transport, array)),
             open: false,
             itinerary: Itinerary::new(|| wiring.hops.iter().map(HopMessages::peers).collect()),
+        }
+    }
+
+    /// Where the array starts, in whichever memory it is.
+    pub(crate) fn address(&self) -> *mut u8 {
+        self.parts.1.start
+    }
+
+    /// See [`Transport::reverse_receives`].
+    pub(crate) fn reverse_receives(&mut self, hop: usize) {
+        self.parts.0.reverse_receives(hop);
+    }
+
+    /// See [`Transport::relocate`].
+    ///
+    /// # Safety
+    /// Until the next relocation, hops are started only while the new places are valid and idle.
+    pub(crate) unsafe fn relocate(&mut self, address_of: &dyn Fn(usize) -> *mut u8) -> bool {
+        let moved = !self.open && self.parts.0.relocate(address_of);
+        if moved {
+            // SAFETY: the caller vouches for the places.
+            unsafe { self.touch(address_of) };
+        }
+        moved
+    }
+
+    /// A page lands in the NUMA domain of whoever first writes it. For a page that only receives, that
+    /// could be the sender, or a thread of the MPI library.
+    ///
+    /// # Safety
+    /// `address_of` leads to valid memory that nothing else uses.
+    #[cold]
+    unsafe fn touch(&mut self, address_of: &dyn Fn(usize) -> *mut u8) {
+        for place in std::mem::take(&mut self.untouched) {
+            let (start, bytes) = (address_of(place.start), place.len());
+            for offset in (0..bytes).step_by(PAGE).chain(bytes.checked_sub(1)) {
+                // SAFETY: the caller vouches for the byte.
+                unsafe { start.add(offset).write_volatile(start.add(offset).read_volatile()) };
+            }
         }
     }
 
@@ -66,6 +110,11 @@ impl<'a> Channel<'a> {
     pub(crate) fn start(&mut self, hop: usize) -> Result<(), Error> {
         if std::mem::replace(&mut self.open, true) {
             return Err(Error::Unfinished);
+        }
+        if !self.untouched.is_empty() {
+            let start = self.address();
+            // SAFETY: the places lie in the array, and no message is open yet.
+            unsafe { self.touch(&|offset| start.wrapping_add(offset)) };
         }
         self.itinerary.starting(hop);
         // SAFETY: the array lives, and is out of reach, until `wait` succeeds.
@@ -93,7 +142,7 @@ impl<'a> Channel<'a> {
         let [from, to] = [place.start, place.end].map(|at| array.start.wrapping_add(at));
         let length = place.len() / combination.number.size();
         // SAFETY: both vectors lie in the array, one after the other.
-        unsafe { self.communicator.reduce_untyped(combination, from, to, length) }
+        unsafe { self.communicator.reduce_untyped(combination, Some(from), to, length, None) }
     }
 }
 

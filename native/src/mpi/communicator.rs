@@ -133,36 +133,9 @@ impl Communicator<'_> {
         let length = values.len().min(results.len());
         let (from, to) = (values.as_ptr().cast(), results.as_mut_ptr().cast());
         // SAFETY: both slices have `length` values of the type named.
-        unsafe { self.reduce_untyped(Combination::of::<T>(reduction), from, to, length) }
-    }
-
-    /// # Safety
-    /// `from` and `to` each point to `length` values of the combination's type, and do not overlap.
-    pub(super) unsafe fn reduce_untyped(
-        &self,
-        combination: Combination,
-        from: *const u8,
-        to: *mut u8,
-        length: usize,
-    ) -> Result<(), Error> {
-        let Combination { number, reduction } = combination;
-        // An empty vector still makes its one call, as the plan counts it.
-        for start in (0..length.max(1)).step_by(self.limits.largest_count) {
-            let count = (length - start).min(self.limits.largest_count) as c_int;
-            let offset = start * number.size();
-            // SAFETY: the caller vouches for `count` values from `start`.
-            unsafe {
-                call!(MPI_Allreduce(
-                    from.wrapping_add(offset).cast(),
-                    to.wrapping_add(offset).cast(),
-                    count,
-                    number.datatype(),
-                    reduction.operation(),
-                    self.handle
-                ))?;
-            }
+        unsafe {
+            self.reduce_untyped(Combination::of::<T>(reduction), Some(from), to, length, None)
         }
-        Ok(())
     }
 
     /// The sum of `value` over the ranks below this one.

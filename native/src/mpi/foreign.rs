@@ -54,6 +54,21 @@ impl<'session> Communicator<'session> {
         }
     }
 
+    /// The handle, which becomes the caller's to free, with the error handler of `parent`.
+    ///
+    /// # Safety
+    /// `parent` is a live communicator.
+    pub unsafe fn hand_over(self, parent: ffi::MPI_Comm) -> Result<ffi::MPI_Comm, Error> {
+        // SAFETY: both handles are live, and the reference to the handler is ours to free.
+        unsafe {
+            let mut handler = ffi::RSMPI_ERRORS_RETURN;
+            call!(MPI_Comm_get_errhandler(parent, &mut handler))?;
+            call!(MPI_Comm_set_errhandler(self.handle, handler))?;
+            call!(MPI_Errhandler_free(&mut handler))?;
+        }
+        Ok(std::mem::ManuallyDrop::new(self).handle)
+    }
+
     /// The layout in which the ranks that share memory form a node. Collective.
     pub fn layout_of_hosts(&self) -> Result<Layout, Error> {
         let rank = u64::from(self.rank().0);

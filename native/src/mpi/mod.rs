@@ -6,6 +6,7 @@ mod datatype;
 mod foreign;
 mod groups;
 mod lane;
+mod library;
 mod number;
 mod sparse;
 pub mod trail;

@@ -2,9 +2,11 @@
 //! `HALOCAST_TEST_LAUNCHER`, and runs all its cases in that one launch.
 
 mod calls;
+mod collectives;
 mod flags;
 mod gpu;
 mod launcher;
+mod levels;
 mod mistakes;
 mod reference;
 mod refusals;

@@ -92,7 +92,7 @@ fn the_header_has_the_types_of_the_library() {
         halocast_start_apply(_, _, _, _) halocast_start_gather(_, _, _, _, _)
         halocast_start_scatter(_, _, _, _) halocast_finish(_) halocast_set_method(_, _, _)
         halocast_check(_) halocast_describe(_, _) halocast_trial(_, _, _, _, _) halocast_free(_)
-        halocast_error_message()
+        halocast_error_message() halocast_split_by_level_f(_, _, _)
     };
     let (header, module) = (read("halocast.h"), read("halocast.f90"));
     let declared = header.lines().filter_map(|line| {

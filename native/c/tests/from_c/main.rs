@@ -84,6 +84,12 @@ fn the_contract_holds_on_the_host() {
 }
 
 #[test]
+fn each_level_has_a_communicator() {
+    let files = [in_native("c/tests/from_c/levels.c"), shared()];
+    assert_eq!(run(&build("mpicc", &format!("-std=c99 {STRICT}"), &files), 3, &[]), "split\n");
+}
+
+#[test]
 fn the_contract_holds_on_the_stand_in_for_cuda() {
     let settings = stand_in::settings(false);
     let stand_in = settings.iter().find_map(|line| line.strip_prefix("STAND_IN_DIRECTORY="));

@@ -2,7 +2,9 @@
 
 #![forbid(unsafe_code)]
 
+mod answers;
 mod backend;
+mod collectives;
 mod fields;
 mod hosts;
 mod irregular;
@@ -227,9 +229,11 @@ fn measure(context: &Context<'_>) -> Result<Vec<Row>> {
             ValueType::F32 => fields::run::<f32>(context, options),
         },
         WorkloadOptions::Particles(_) => anyhow::bail!("particles cannot be run yet"),
-        WorkloadOptions::Collective(_) => anyhow::bail!("collectives cannot be run yet"),
         WorkloadOptions::Irregular(options) => {
             context.each_method(|choices| irregular::measure(context, options, choices))
+        }
+        WorkloadOptions::Collective(options) => {
+            collectives::run(context, options.describe(context.ranks.size())?)
         }
         WorkloadOptions::Traffic(_) => {
             context.each_method(|choices| messages::measure(context, choices))

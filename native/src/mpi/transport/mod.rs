@@ -43,9 +43,10 @@ pub enum Transfer {
 /// One rank's messages in one hop, as ranges of bytes of the work array. A range may be empty.
 #[derive(Clone, Debug, Default)]
 pub struct HopMessages {
-    /// By ascending sender.
+    /// By ascending sender. `send-recv`, `persistent` and `nccl` take any order, and they and
+    /// `shared-memory` take several messages between two ranks, which pair up in their order.
     pub receives: Vec<(Rank, Range<usize>)>,
-    /// By ascending receiver. They lie before the receives.
+    /// By ascending receiver, with the same exceptions. They do not overlap the receives.
     pub sends: Vec<(Rank, Range<usize>)>,
 }
 
@@ -82,6 +83,14 @@ pub trait Transport {
 
     /// Returns when the messages of `hop` have arrived, and those that left may be overwritten.
     fn wait(&mut self, hop: usize) -> Result<(), Error>;
+
+    /// Posts the receives of `hop` last first from now on, if these calls post any.
+    fn reverse_receives(&mut self, _hop: usize) {}
+
+    /// Finds each message at the address of its offset from now on. Returns whether these calls can.
+    fn relocate(&mut self, _address_of: &dyn Fn(usize) -> *mut u8) -> bool {
+        false
+    }
 }
 
 impl Wiring<'_> {

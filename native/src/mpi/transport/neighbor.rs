@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::ffi::c_int;
 use std::ops::Range;
+use std::rc::Rc;
 
 use ::mpi::ffi;
 use halocast_plan::units::Rank;
@@ -15,7 +16,7 @@ use crate::mpi::datatype::datatype_of;
 use crate::mpi::{Communicator, WorkArray, call};
 
 struct Hop<'a> {
-    graph: Communicator<'a>,
+    graph: Rc<Communicator<'a>>,
     sides: Sides,
     /// The offsets of the `w` form, which has a type of its own for them.
     zeros: Vec<ffi::MPI_Aint>,
@@ -29,11 +30,20 @@ pub(super) struct Neighbor<'a> {
 impl<'a> Neighbor<'a> {
     /// Fails on all ranks or on none.
     pub(super) fn new(wiring: &Wiring<'a>, array: &WorkArray<'_>) -> Result<Self, Error> {
+        // The many rounds of a ring or a pipeline share one graph, since communicators are scarce.
+        let mut last: Option<(_, Rc<_>)> = None;
         let hop = |hop: &HopMessages| {
             let wide = is_wide(wiring, hop)?;
             let hop = if wide { &both_ways(hop) } else { hop };
+            let edges = [peers(&hop.receives), peers(&hop.sends)];
+            let differs = last.as_ref().is_none_or(|(before, _)| *before != edges);
+            let graph = match (wiring.communicator.first_where(differs)?, last.take()) {
+                (None, Some((_, graph))) => graph,
+                _ => Rc::new(graph(wiring, hop)?),
+            };
+            last = Some((edges, graph.clone()));
             Ok(Hop {
-                graph: graph(wiring, hop)?,
+                graph,
                 sides: Sides::new(wiring, hop, Peers::Neighbors, wide, array)?,
                 zeros: vec![0; hop.sends.len() + 1],
             })

@@ -4,15 +4,17 @@ use std::ffi::c_int;
 
 use ::mpi::ffi;
 
-use super::send_recv::{Post, TAG, null_requests, post, wait_for_all};
+use super::send_recv::{Post, null_requests, post, wait_for_all};
 use super::{Transport, Wiring};
 use crate::Error;
 use crate::mpi::{WorkArray, call};
 
 /// Each hop's receives, then its sends. `MPI_Startall` may start them in any order, which is harmless
-/// because a pair of ranks has one message each way in a hop.
+/// because the messages of a pair of ranks in a hop have different tags.
 pub(super) struct Persistent {
     hops: Vec<Vec<ffi::MPI_Request>>,
+    /// How many of each hop's requests are receives.
+    receives: Vec<usize>,
     /// Keeps the requests' datatypes.
     posts: Vec<Post>,
 }
@@ -20,11 +22,12 @@ pub(super) struct Persistent {
 impl Persistent {
     pub(super) fn new(wiring: &Wiring<'_>, array: &WorkArray<'_>) -> Result<Self, Error> {
         let (communicator, ranks) = (wiring.communicator, wiring.communicator.handle);
-        let mut persistent = Self { hops: Vec::new(), posts: Vec::new() };
+        let mut persistent = Self { hops: Vec::new(), receives: Vec::new(), posts: Vec::new() };
         for (hop, messages) in wiring.hops.iter().enumerate() {
             let receives = Post::each(communicator, &messages.receives, array)?;
             let sends = Post::each(communicator, &messages.sends, array)?;
             persistent.hops.push(null_requests(receives.len() + sends.len()));
+            persistent.receives.push(receives.len());
             let (incoming, outgoing) = persistent.hops[hop].split_at_mut(receives.len());
             // SAFETY: these calls only note the extents, which lie in the work array.
             unsafe {
@@ -50,6 +53,10 @@ impl Transport for Persistent {
 
     fn wait(&mut self, hop: usize) -> Result<(), Error> {
         wait_for_all(&mut self.hops[hop])
+    }
+
+    fn reverse_receives(&mut self, hop: usize) {
+        self.hops[hop][..self.receives[hop]].reverse();
     }
 }
 

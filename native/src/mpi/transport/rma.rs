@@ -110,7 +110,7 @@ impl Transport for Rma<'_> {
             if let Some(receivers) = &hop.receivers {
                 call!(MPI_Win_start(receivers.0, NO_ASSERTION, window))?;
             }
-            for (Post { start, extent, peer }, target) in &hop.puts {
+            for (Post { start, extent, peer, .. }, target) in &hop.puts {
                 let (count, kind) = (extent.count, extent.datatype);
                 call!(MPI_Put(*start, count, kind, *peer, *target, count, kind, window))?;
             }

@@ -5,20 +5,28 @@ use std::ops::Range;
 
 use ::mpi::ffi;
 use halocast_plan::units::Rank;
+use rustc_hash::FxHashMap;
 
 use super::{HopMessages, Transport};
 use crate::Error;
 use crate::mpi::datatype::Extent;
 use crate::mpi::{Communicator, WorkArray, call};
 
-/// Both ends post the messages of a pair in the same order, so one tag serves every hop.
-pub(super) const TAG: c_int = 0;
+/// Both ends post the hops in the same order, so one tag serves them all.
+const TAG: c_int = 0;
+
+/// Further messages between two ranks in one hop are numbered from here, so that they can be posted
+/// in any order. The tags between are those of set-ups.
+const SECOND_TAG: c_int = 16;
 
 /// The arguments of one send or receive.
 pub(super) struct Post {
     pub(super) start: *mut c_void,
     pub(super) extent: Extent,
     pub(super) peer: c_int,
+    pub(super) tag: c_int,
+    /// Where it starts in the work array.
+    offset: usize,
 }
 
 impl Post {
@@ -27,11 +35,16 @@ impl Post {
         messages: &[(Rank, Range<usize>)],
         array: &WorkArray<'_>,
     ) -> Result<Vec<Self>, Error> {
+        let mut next_tags = FxHashMap::default();
         let post = |(peer, place): &(Rank, Range<usize>)| {
+            let next = next_tags.entry(*peer).or_insert(TAG);
+            let tag = std::mem::replace(next, SECOND_TAG.max(*next + 1));
             Ok(Self {
                 start: array.start.wrapping_add(place.start).cast(),
                 extent: Extent::new(place.len(), communicator.limits().largest_count)?,
                 peer: peer.0 as c_int,
+                tag,
+                offset: place.start,
             })
         };
         messages.iter().map(post).collect()
@@ -41,9 +54,9 @@ impl Post {
 /// Calls an MPI function that takes a buffer, a peer, a tag and a communicator, and gives a request.
 macro_rules! post {
     ($function:ident($post:expr, $communicator:expr, $request:expr)) => {{
-        let Post { start, extent, peer } = $post;
+        let Post { start, extent, peer, tag, .. } = $post;
         let (count, datatype) = (extent.count, extent.datatype);
-        call!($function(*start, count, datatype, *peer, TAG, $communicator, $request))
+        call!($function(*start, count, datatype, *peer, *tag, $communicator, $request))
     }};
 }
 
@@ -111,5 +124,18 @@ impl Transport for SendRecv<'_> {
 
     fn wait(&mut self, hop: usize) -> Result<(), Error> {
         wait_for_all(&mut self.hops[hop].requests)
+    }
+
+    fn reverse_receives(&mut self, hop: usize) {
+        self.hops[hop].receives.reverse();
+    }
+
+    fn relocate(&mut self, address_of: &dyn Fn(usize) -> *mut u8) -> bool {
+        for Hop { receives, sends, .. } in &mut self.hops {
+            for post in receives.iter_mut().chain(sends) {
+                post.start = address_of(post.offset).cast();
+            }
+        }
+        true
     }
 }

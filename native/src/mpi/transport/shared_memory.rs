@@ -214,4 +214,8 @@ impl Transport for SharedMemory<'_> {
         }
         self.between_nodes.wait(number)
     }
+
+    fn reverse_receives(&mut self, number: usize) {
+        self.between_nodes.reverse_receives(number);
+    }
 }

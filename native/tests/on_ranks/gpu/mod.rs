@@ -2,7 +2,7 @@
 
 mod agreement;
 mod refusals;
-mod stand_in;
+pub mod stand_in;
 mod steps;
 
 use clap::ValueEnum;
@@ -107,6 +107,8 @@ fn nvrtc_compiles_every_kernel() {
         cuda::kernel_source::<f32>(),
         cuda::kernel_source::<i64>(),
         cuda::kernel_source::<i32>(),
+        cuda::move_kernel_source::<f64>(),
+        cuda::move_kernel_source::<u8>(),
         include_str!("../../../benches/gpu/baselines.cu").into(),
     ];
     let machine_code = |source: &str| cuda::compile(source, 90);
