@@ -8,6 +8,7 @@ pub mod process;
 pub mod program;
 pub mod resources;
 mod table;
+mod threads;
 pub mod watchdog;
 
 use std::process::ExitStatus;

@@ -97,7 +97,7 @@ struct Sketch<'a> {
 }
 
 /// `most`, and below it steps that are finest at the few tens of threads where a lock saturates.
-fn thread_counts(most: u32) -> Vec<u32> {
+pub fn thread_counts(most: u32) -> Vec<u32> {
     let coarse = (5..31).flat_map(|power| [1 << power, 3 << (power - 1)]);
     let fewer = [1, 2, 4, 8, 12, 16, 20, 24].into_iter().chain(coarse);
     let mut counts: Vec<u32> = fewer.take_while(|&count| count < most).chain([most]).collect();

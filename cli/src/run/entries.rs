@@ -8,8 +8,8 @@ use halocast_traces::job::{Job, JobOptions, WorkloadOptions};
 
 use super::batch::Entry;
 use super::program::Native;
-use super::resources;
 use super::table::{self, TableOptions};
+use super::{resources, threads};
 
 /// The value of `--also`.
 #[derive(Parser)]
@@ -52,6 +52,9 @@ impl<'a> Checked<'a> {
     pub fn new(job: Job, table: &'a TableOptions) -> Result<Self> {
         refuse_what_cannot_run(&job)?;
         table.operations(&job)?;
+        if table.compares_threads() {
+            threads::open_options(&job)?;
+        }
         let buffers = table.buffers(&job.options)?;
         ensure!(
             buffers == [Buffers::Host] || !matches!(job.workload, WorkloadOptions::Traffic(_)),
@@ -69,9 +72,11 @@ impl<'a> Checked<'a> {
             gpus => gpus.unwrap_or(1),
         };
         job.options.buffers = Some(buffers[0]);
-        fill_what_is_here(&mut job, per_node);
-        for one in &mut sized {
-            one.options.clone_from(&job.options);
+        if table.compares_threads() {
+            sized = threads::sweep(&job)?;
+        } else {
+            fill_what_is_here(&mut job, per_node);
+            sized.iter_mut().for_each(|one| one.options.clone_from(&job.options));
         }
         let cases = table::load(&sized)?;
         let one_mesh = cases[0].partitioned.is_some();

@@ -38,6 +38,8 @@ enum Dimension {
     Buffers,
     /// All of these, as far as other options leave them open
     All,
+    /// The threads of irregular, from one to a thread on every core
+    Threads,
 }
 
 /// The options that make `run` a testbed.
@@ -84,6 +86,10 @@ impl TableOptions {
     /// Whether the report is a table, however many rows it comes to.
     pub fn is_table(&self) -> bool {
         self.sweeps() || !self.compare.is_empty()
+    }
+
+    pub fn compares_threads(&self) -> bool {
+        self.compare.contains(&Dimension::Threads)
     }
 
     fn sweeps(&self) -> bool {

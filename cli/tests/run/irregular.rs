@@ -5,8 +5,8 @@ use std::collections::VecDeque;
 use halocast_plan::irregular::{Kronecker, scramble};
 use serde_json::Value;
 
+use crate::Bench;
 use crate::faults::{run, with_faulty_mpi};
-use crate::{Bench, stderr};
 
 /// Runs all `jobs` in one launch, and returns each one's row with its prediction.
 fn run_and_predict(bench: &Bench, jobs: &[String]) -> Vec<(Value, Value)> {
@@ -134,7 +134,7 @@ fn corrupted_items_and_a_library_without_threads_are_caught() {
     let others = ["histogram", "message-rate", "cg", "bfs"]
         .map(|kernel| format!(" --also 'irregular --kernel {kernel} --size 256'"));
     let output = run(&bench, &format!("irregular --size 256{}", others.concat()), "bit");
-    let report: Value = serde_json::from_slice(&output.stdout).expect(&stderr(&output));
+    let report: Value = serde_json::from_slice(&output.stdout).unwrap();
     let verdicts: Vec<_> =
         report["rows"].as_array().unwrap().iter().map(|row| &row["verified"]).collect();
     assert_eq!(verdicts, [false; 5]);
