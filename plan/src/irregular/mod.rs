@@ -7,6 +7,7 @@
 mod blocks;
 mod census;
 mod error;
+mod flows;
 mod frontiers;
 mod kronecker;
 mod listed;

@@ -3,16 +3,14 @@
 use std::sync::Arc;
 
 use super::census::{Census, Load, Part, Spread};
-use super::{Injection, Irregular, IrregularError, Kernel, WORD, listed, uniform};
+use super::{Injection, Irregular, IrregularError, Kernel, WORD, flows, listed, uniform};
 use crate::choices::Choices;
 use crate::error::PlanError;
 use crate::layout::Layout;
-use crate::phase::{Buffer, Move, Phase, Place, Rhythm, Transfer};
-use crate::plan::{Carrier, Memory, Pieces, Plan, Stage};
+use crate::plan::{Plan, Stage};
 use crate::routes::{Route, route};
-use crate::table::{MessageTable, Volume};
-use crate::teams::Teams;
-use crate::units::{Bytes, Node, Rank};
+use crate::table::Volume;
+use crate::units::{Bytes, Rank};
 use crate::workload::Outline;
 
 /// What a read or a write at a random place moves.
@@ -50,7 +48,7 @@ pub struct Streams {
     pub agreements: f64,
     /// The messages with items, and their payload.
     pub volume: Volume,
-    /// The load on the links, as exchanges whose messages travel in [`Pieces`].
+    /// The load on the links, as exchanges whose messages travel in [`Pieces`](crate::plan::Pieces).
     pub flows: Vec<Stage>,
 }
 
@@ -65,8 +63,8 @@ impl Irregular {
     /// The plan for all ranks.
     pub fn plan(&self, choices: Choices, layout: &Layout) -> Result<Plan, PlanError> {
         let (mut streams, flows) = self.count(choices, layout)?;
-        let flow = |(spread, load)| self.flow(spread, load, layout);
-        streams.flows = flows.into_iter().filter_map(flow).collect();
+        let stages = |(spread, load)| flows::stages(spread, self.volume(load), layout);
+        streams.flows = flows.into_iter().flat_map(stages).collect();
         let stages = vec![Stage::Streams(Arc::new(streams))];
         Ok(Plan { ranks: layout.ranks(), choices, stages, hops: Vec::new(), schedule: None })
     }
@@ -148,68 +146,4 @@ impl Irregular {
             },
         }
     }
-
-    fn flow(&self, spread: Spread, load: Load, layout: &Layout) -> Option<Stage> {
-        let (ranks, Volume { messages, bytes }) = (layout.ranks(), self.volume(load));
-        if bytes == Bytes(0) {
-            return None;
-        }
-        let carrier = |listed| Carrier {
-            pieces: Some(Pieces { messages, bytes, listed }),
-            ..Carrier::plain(Memory::Host)
-        };
-        let nodes = || (0..layout.nodes()).map(|node| layout.ranks_on(Node(node)));
-        let teams = match spread {
-            Spread::Listed(list) => {
-                let table = Arc::new(MessageTable::from_messages(ranks, list));
-                return Some(Stage::Exchange { hop: 0, table, carrier: carrier(bytes) });
-            }
-            Spread::Everyone => Teams::everyone(ranks),
-            Spread::WithinNodes => Teams::new(ranks, nodes().map(|own| own.iter().copied())),
-            Spread::AcrossNodes => {
-                let at = |place: usize| nodes().filter_map(move |own| own.get(place).copied());
-                Teams::new(ranks, (0..layout.ranks_per_node() as usize).map(at))
-            }
-        };
-        let pairs: u64 = teams.iter().map(|team| team.len() as u64 * (team.len() as u64 - 1)).sum();
-        let each = Bytes(bytes.0.div_ceil(pairs.max(1)));
-        let phase = Arc::new(EvenFlow { teams, each, pairs });
-        (pairs > 0).then(|| Stage::Rounds { phase, carrier: carrier(each * pairs) })
-    }
-}
-
-/// The same bytes from each member of a team to each other. Only the simulator reads it.
-#[derive(Debug)]
-struct EvenFlow {
-    teams: Teams,
-    each: Bytes,
-    pairs: u64,
-}
-
-impl Phase for EvenFlow {
-    fn rounds(&self) -> u32 {
-        1
-    }
-
-    fn rhythm(&self) -> Rhythm<'_> {
-        Rhythm::Dense { teams: &self.teams, bytes: self.each }
-    }
-
-    fn volume(&self) -> Volume {
-        Volume { messages: self.pairs, bytes: self.each * self.pairs }
-    }
-
-    fn for_each_send(&self, _round: u32, rank: Rank, visit: &mut dyn FnMut(Transfer)) {
-        let at = Place { buffer: Buffer::Scratch, offset: Bytes(0) };
-        let members = self.teams.seat(rank).map(|seat| seat.members).unwrap_or_default();
-        for &peer in members.iter().filter(|&&peer| peer != rank) {
-            visit(Transfer { peer, at, bytes: self.each });
-        }
-    }
-
-    fn for_each_receive(&self, round: u32, rank: Rank, visit: &mut dyn FnMut(Transfer)) {
-        self.for_each_send(round, rank, visit);
-    }
-
-    fn for_each_move(&self, _round: u32, _rank: Rank, _visit: &mut dyn FnMut(Move<'_>)) {}
 }
