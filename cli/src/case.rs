@@ -94,6 +94,11 @@ impl Case {
         };
         let Loaded { workload, partitioned, boxed, title, block } = match &job.workload {
             WorkloadOptions::Traffic(traffic) => load_traffic(traffic, options.ranks, &shape)?,
+            WorkloadOptions::Sparse(sparse) => {
+                let (workload, title, block) =
+                    case_particles::load_sparse(sparse, options, &shape)?;
+                Loaded { workload, partitioned: None, boxed: None, title, block }
+            }
             WorkloadOptions::Particles(particles) => {
                 let (workload, title, block) = case_particles::load(particles, options, &shape)?;
                 Loaded { workload, partitioned: None, boxed: None, title, block }

@@ -1,15 +1,21 @@
 //! The workloads whose receivers must discover their senders.
 
-use anyhow::{Result, bail};
+use anyhow::{Result, bail, ensure};
 use halocast_plan::layout::Layout;
+use halocast_plan::particles::flow::MAX_PAIRS;
 use halocast_plan::particles::migration::{Migration, Migrations};
 use halocast_plan::particles::swarm::Rebalancing;
+use halocast_plan::traffic::Message;
+use halocast_plan::units::{Bytes, Rank};
 use halocast_plan::workload::Workload;
-use halocast_traces::job::JobOptions;
-use halocast_traces::particles::ParticleOptions;
+use halocast_traces::job::{JobOptions, WorkloadOptions};
+use halocast_traces::particles::{ParticleOptions, SparseOptions};
 
 use crate::case::Shape;
 use crate::report::counted;
+
+/// As many as a brick has.
+const USUAL_NEIGHBOURS: u32 = 26;
 
 /// The run of particles, its title, and the job in block order.
 pub fn load(
@@ -42,6 +48,36 @@ pub fn load(
     Ok((Workload::Migrations(migrations), title, block))
 }
 
+/// The messages from each rank to the next few, their title, and the job in block order.
+pub fn load_sparse(
+    sparse: &SparseOptions,
+    options: &JobOptions,
+    shape: Shape<'_>,
+) -> Result<(Workload, String, Layout)> {
+    let (block, bytes) = (shape(options.ranks, u64::MAX)?, Bytes(sparse.bytes));
+    let ranks = block.ranks();
+    let most = (ranks - 1).min((MAX_PAIRS / u64::from(ranks)) as u32);
+    let next = sparse.neighbours.unwrap_or(USUAL_NEIGHBOURS.min(most));
+    ensure!(next <= most, "each of {ranks} ranks can have at most {most} neighbours, not {next}");
+    let from = |from: u32| {
+        (1..=next).map(move |by| Message { from: Rank(from), to: Rank((from + by) % ranks), bytes })
+    };
+    let known = Workload::traffic(ranks, (0..ranks).flat_map(from).collect())?;
+    let options =
+        JobOptions { discovery: Some(options.discovery.unwrap_or_default()), ..options.clone() };
+    let title = format!("{bytes} from each rank to the next {next}");
+    Ok((with_discovery(known, &options)?, title, block))
+}
+
+/// Refuses the option of `advise` that would change nothing in another command.
+pub fn refuse_compute_time(workload: &WorkloadOptions) -> Result<()> {
+    ensure!(
+        !matches!(workload, WorkloadOptions::Particles(own) if own.compute_per_particle.is_some()),
+        "only advise weighs your own work against rebalancing; leave --compute-per-particle out"
+    );
+    Ok(())
+}
+
 /// `workload` with the discovery that the job names, if it names one.
 pub fn with_discovery(workload: Workload, options: &JobOptions) -> Result<Workload> {
     Ok(match (workload, options.discovery) {
@@ -50,7 +86,7 @@ pub fn with_discovery(workload: Workload, options: &JobOptions) -> Result<Worklo
             Workload::Migrations(Migrations::once(Migration::of_messages(table), discovery))
         }
         _ => bail!(
-            "the ranks of this workload know their senders; --discovery serves particles and traffic"
+            "the ranks of this workload know their senders; --discovery serves particles, sparse and traffic"
         ),
     })
 }

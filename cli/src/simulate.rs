@@ -17,6 +17,7 @@ fn load(job: &Job) -> Result<Case> {
 
 /// The report of `halocast predict`.
 pub fn predict(job: &Job, json: bool) -> Result<String> {
+    crate::case_particles::refuse_compute_time(&job.workload)?;
     let case = load(job)?;
     let engine = job.options.engine.unwrap_or_default();
     let prediction = prediction::predict_choices(

@@ -36,6 +36,8 @@ pub enum WorkloadOptions {
     Gs(GatherScatterOptions),
     /// The migration of particles between the boxes of a periodic domain
     Particles(Box<crate::particles::ParticleOptions>),
+    /// Each rank sends to the next few, which must discover their senders
+    Sparse(crate::particles::SparseOptions),
     /// The messages of your own program, from a Matrix Market file
     Traffic(TrafficOptions),
     /// Fine-grained traffic from threads: index-gather, histogram, CG or BFS

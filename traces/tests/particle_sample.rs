@@ -35,7 +35,8 @@ fn every_way_to_save_two_particles_reads_alike() {
 
 #[test]
 fn a_bad_sample_is_refused_with_its_cause() {
-    let cases: [(&[u8], &str); 12] = [
+    let cases: [(&[u8], &str); 13] = [
+        (b"1,2,3,4,5,6\n#DIV/0!,2,3,4,5,6\n", "line 2: x is `#DIV/0!`"),
         (b"", "no particles"),
         (b"x y z vx vy vz\n", "no particles"),
         (b"1 2 3 4 5 6\n1 NaN 3 4 5 6\n", "line 2: y is `NaN`"),

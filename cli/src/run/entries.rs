@@ -97,6 +97,11 @@ impl<'a> Checked<'a> {
 }
 
 fn refuse_what_cannot_run(job: &Job) -> Result<()> {
+    crate::case_particles::refuse_compute_time(&job.workload)?;
+    ensure!(
+        !matches!(job.workload, WorkloadOptions::Sparse(_)),
+        "run discovers senders only for particles; run those, or use predict"
+    );
     ensure!(
         job.options.discovery.is_none() || !matches!(job.workload, WorkloadOptions::Traffic(_)),
         "run sends traffic to receivers that know their senders; leave --discovery out, or use predict"

@@ -5,6 +5,7 @@ mod collectives;
 mod conformance;
 mod errors;
 mod irregular;
+mod particles;
 mod predictions;
 
 use std::process::{Command, Output};

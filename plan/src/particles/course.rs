@@ -175,7 +175,7 @@ impl Swarm {
         (0..picks).map(step).collect()
     }
 
-    /// A threshold's first few crossings are searched for, and the last distance then repeats.
+    /// A threshold's first few crossings are searched for, and their mean distance then repeats.
     fn epochs(&self, first: &Decomposition) -> Result<Epochs, ParticleError> {
         let mut epochs = Epochs { starts: vec![0], interval: u32::MAX };
         if let Rebalancing::Every(steps) = self.rebalancing {
@@ -198,7 +198,8 @@ impl Swarm {
                 let age = within.midpoint(beyond);
                 *(if exceeds(age) { &mut beyond } else { &mut within }) = age;
             }
-            (start, epochs.interval) = (start + beyond, beyond);
+            start += beyond;
+            epochs.interval = start / epochs.starts.len() as u32;
             epochs.starts.push(start);
             if start == self.steps {
                 break;

@@ -12,6 +12,7 @@ use halocast_plan::units::{Bytes, Rank};
 
 mod boxes;
 mod flow;
+mod plans;
 
 fn swarm(source: Source, cells: u64, count: u64, kind: DecompositionKind) -> Swarm {
     let scenario = match source {

@@ -122,7 +122,8 @@ pub fn recommend(
     let steady = (method.seconds.0 - locate * each * method.imbalance).max(0.0);
 
     let can_move = swarm.kind == DecompositionKind::Orb && ranks > 1;
-    let starts = if can_move { swarm.affordable_passes(ranks).clamp(2, MOST_STARTS) } else { 1 };
+    let starts =
+        if can_move { (swarm.affordable_passes(ranks) / 6).clamp(2, MOST_STARTS) } else { 1 };
     let follow = |index: u32| Ageing::new(swarm, ranks, index * horizon / starts, horizon);
     let all: Vec<Ageing> = (0..starts).into_par_iter().map(follow).collect::<Result<_, _>>()?;
     let fullest = |interval: u32| mean(&all, interval, interval.into(), |at| at.fullest)[1];
@@ -134,7 +135,16 @@ pub fn recommend(
     let cycles = std::iter::successors(Some(1), |&cycles: &u32| Some(cycles + cycles.div_ceil(10)));
     let intervals =
         cycles.take_while(|&cycles| cycles < horizon).map(|cycles| horizon.div_ceil(cycles));
-    let intervals: Vec<u32> = intervals.chain([1]).collect();
+    let mut intervals: Vec<u32> = intervals.chain([1]).collect();
+    // A threshold acts when it is first crossed, so it gives no interval past a peak of imbalance.
+    let mut peak = 0.0f64;
+    intervals.reverse();
+    intervals.retain(|&interval| {
+        let deviation = mean(&all, interval, interval.into(), |at| at.deviation)[0];
+        peak = peak.max(deviation);
+        deviation >= 0.9 * peak || interval == horizon
+    });
+    intervals.reverse();
     let best = |cost: f64| {
         let by_time = |one: &&u32, other: &&u32| step(**one, cost).total_cmp(&step(**other, cost));
         intervals.iter().min_by(by_time).copied().filter(|_| can_move).unwrap_or(horizon)

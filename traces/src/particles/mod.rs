@@ -75,6 +75,17 @@ pub struct ParticleOptions {
     pub compute_per_particle: Option<f64>,
 }
 
+/// The options of `sparse`.
+#[derive(Args, Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct SparseOptions {
+    /// The ranks after it to which each rank sends [default: 26, or all others]
+    #[arg(long, visible_alias = "neighbors", value_name = "K", value_parser = value_parser!(u32).range(1..))]
+    pub neighbours: Option<u32>,
+    /// The size of each message
+    #[arg(long, default_value_t = 8, value_parser = value_parser!(u64).range(1..))]
+    pub bytes: u64,
+}
+
 /// Options that describe no swarm.
 #[derive(Debug, thiserror::Error)]
 #[allow(missing_docs, reason = "each message says what its variant means")]

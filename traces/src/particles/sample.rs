@@ -143,8 +143,12 @@ impl Preamble {
     }
 }
 
+/// A spreadsheet's error in the first column starts with `#` too, but is a particle gone wrong.
 fn is_comment(text: &[u8]) -> bool {
-    matches!(text.trim_ascii_start().first(), Some(b'#' | b'%'))
+    const ERRORS: [&str; 7] = ["#N/A", "#DIV/0!", "#VALUE!", "#REF!", "#NAME?", "#NUM!", "#NULL!"];
+    let text = text.trim_ascii_start();
+    matches!(text.first(), Some(b'#' | b'%'))
+        && !ERRORS.iter().any(|error| text.starts_with(error.as_bytes()))
 }
 
 /// The cells of a line, without quotes. Semicolons outrank tabs, and tabs commas, which are then

@@ -235,6 +235,7 @@ fn measure(context: &Context<'_>) -> Result<Vec<Row>> {
         WorkloadOptions::Collective(options) => {
             collectives::run(context, options.describe(context.ranks.size())?)
         }
+        WorkloadOptions::Sparse(_) => anyhow::bail!("sparse is only for the simulator"),
         WorkloadOptions::Traffic(_) => {
             context.each_method(|choices| messages::measure(context, choices))
         }
