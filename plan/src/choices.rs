@@ -185,7 +185,7 @@ pub enum Placement {
     Cyclic,
     /// A permutation drawn from the seed
     Random,
-    /// Bricks of neighbouring ranks on each node and switch where that beats block order
+    /// Ranks that talk to each other close together, where that beats block order
     Best,
 }
 

@@ -230,8 +230,12 @@ impl Walk<'_> {
             transit.rendezvous && start > post.sent + tariff.handshake_flights * latency;
         let receive = if rank == transit.to { tariff.receive } else { 0.0 };
         self.charges.add(Cost::Receive(terms, transit.locality), receive);
-        self.charges.add_flight(wires, transit, receiver_was_late);
-        let flowing = f64::from(time) - receive - latency - start;
+        let mut flowing = f64::from(time) - receive - start;
+        // An eager sender does not wait for the flight.
+        if rank == transit.to || transit.rendezvous {
+            self.charges.add_flight(wires, transit, receiver_was_late);
+            flowing -= latency;
+        }
         self.charge_transfer(exchange, links, flowing);
         if receiver_was_late {
             return transit.to;

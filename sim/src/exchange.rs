@@ -50,6 +50,13 @@ impl Exchange<'_> {
         }
     }
 
+    /// Whether even an eager sender stays until its bytes have left. Rounds send to the same peer again
+    /// and again, and MPI keeps such messages in order, where links would share themselves among them.
+    #[inline]
+    pub(crate) fn is_paced(&self) -> bool {
+        matches!(self.pattern, Pattern::Round(..))
+    }
+
     /// The number of messages that `rank` receives.
     #[inline]
     pub(crate) fn receives(&self, rank: Rank) -> u64 {

@@ -176,6 +176,7 @@ impl<S: Solver<Tag>> Progress<'_, S> {
             let tag = Tag { transit: post.transit, exchange: index as u32 };
             let flow = Flow { start: post.sent, bytes: post.weight, tag };
             if !post.transit.rendezvous {
+                open += i32::from(pattern.is_paced());
                 return self.launch(flow, 0.0);
             }
             open += 1;
@@ -233,6 +234,8 @@ impl<S: Solver<Tag>> Progress<'_, S> {
                 end + wires.latency(&transit),
                 Wait::taken_by(transit.to),
             );
+        } else if self.schedule.exchanges[index].is_paced() {
+            self.notify(index, transit.from, end, Wait::taken_by(transit.to));
         }
     }
 

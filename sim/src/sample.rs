@@ -7,7 +7,7 @@ use crate::critical_path::Exit;
 use crate::items::Rounds;
 use crate::schedule::Schedule;
 use crate::span::Span;
-use crate::wires::later;
+use crate::wires::{earlier, later};
 
 /// The rounds that are simulated have about this many messages, within the limits below.
 const SAMPLED_MESSAGES: u64 = 100_000;
@@ -36,14 +36,14 @@ pub(crate) fn estimate<'a>(mut schedule: Schedule<'a>, rounds: &Rounds<'a>) -> O
     if all <= picks + picks / 2 {
         return None;
     }
-    for (round, _) in stratified(all, picks) {
-        schedule.push_round(rounds, round);
+    let is_steady = matches!(rounds.phase.rhythm(), Rhythm::Steady);
+    for (pick, (anywhere, _)) in (0..).zip(stratified(all, picks)) {
+        // Steady rounds may alternate between two partners, so they stay in their order.
+        schedule.push_round(rounds, if is_steady { (all - picks) / 2 + pick } else { anywhere });
     }
     let (span, outcome) = Span::listed(&schedule, Engine::Fast);
-    let pace = match rounds.phase.rhythm() {
-        Rhythm::Steady => steady_pace(&outcome.exits),
-        _ => shifting_pace(&outcome.exits, span.seconds),
-    };
+    let pace =
+        if is_steady { steady_pace(&outcome.exits) } else { span.seconds / f64::from(picks) };
     let (seconds, mut whole) = (span.seconds + pace * f64::from(all - picks), Span::default());
     whole.append(span, seconds, f64::from(all) / f64::from(picks));
     Some(whole)
@@ -57,25 +57,21 @@ fn last(exits: &[Exit]) -> f64 {
     times(exits).fold(0.0, later)
 }
 
-fn mean(exits: &[Exit]) -> f64 {
-    times(exits).sum::<f64>() / exits.len() as f64
-}
-
 /// The time of a round, long after the start.
 ///
 /// Where a delay only travels round a ring, the mean rank has that pace from the first round. Where some
 /// link holds its ranks back in every round, the last rank has it, and the others follow only later.
 fn steady_pace(exits: &[Vec<Exit>]) -> f64 {
     let settled = &exits[exits.len() / 3..];
-    let rounds = (settled.len() - 1) as f64;
-    let of_mean = (mean(&settled[settled.len() - 1]) - mean(&settled[0])) / rounds;
+    let gains =
+        times(&settled[settled.len() - 1]).zip(times(&settled[0])).map(|(end, start)| end - start);
+    let (ranks, sum) = gains
+        .filter(|&gain| gain > 0.0)
+        .fold((0.0, 0.0), |(ranks, sum), gain| (ranks + 1.0, sum + gain));
+    let of_mean = sum / later(ranks, 1.0) / (settled.len() - 1) as f64;
     let lasts: Vec<f64> = settled.iter().map(|exits| last(exits)).collect();
-    let mut steps: Vec<f64> = lasts.windows(3).map(|three| (three[2] - three[0]) / 2.0).collect();
-    steps.sort_unstable_by(f64::total_cmp);
-    later(of_mean, steps[steps.len() / 3])
-}
-
-/// The mean time of a round, without the lead that the last rank builds up once.
-fn shifting_pace(exits: &[Vec<Exit>], seconds: f64) -> f64 {
-    seconds / exits.len() as f64
+    // An even number of rounds, for phases that alternate.
+    let lag = lasts.len() / 4 * 2;
+    let of_last = lasts.iter().zip(&lasts[lag..]).map(|(start, end)| (end - start) / lag as f64);
+    later(of_mean, of_last.fold(f64::INFINITY, earlier))
 }

@@ -3,6 +3,8 @@
 //! `HALOCAST_SWEEP=FIRST..ENDxSCALE,...` picks other seeds and multiplies their ranks, and
 //! `--nocapture` prints the errors.
 
+mod collectives;
+
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
@@ -175,7 +177,11 @@ fn median_and_worst(errors: &[f64]) -> (f64, f64) {
 
 #[test]
 fn fast_is_within_2_percent_of_exact_at_the_median_and_5_at_worst() {
-    let sweeps = std::env::var("HALOCAST_SWEEP").unwrap_or("0..1000x1,0..40x8".to_owned());
+    sweep("0..1000x1,0..40x8", trial);
+}
+
+fn sweep(seeds: &str, trial: fn(u64, u32) -> Trial) {
+    let sweeps = std::env::var("HALOCAST_SWEEP").unwrap_or(seeds.to_owned());
     let jobs = sweeps.split(',').flat_map(|sweep| {
         let (seeds, scale) = sweep.split_once('x').unwrap();
         let (first, end) = seeds.split_once("..").unwrap();
