@@ -70,12 +70,14 @@ impl Runtimes {
         let (send, receive) = (network.send_overhead.value, network.receive_overhead.value);
         let mut own = section.section("mpi")?;
         let mut mpi = RuntimeCosts::read(&mut own, send, receive)?;
-        if !own.has("growth") {
-            // MPI libraries range from one lock for everything to none at all.
-            mpi.growth.spread = 5.0;
-        }
+        // MPI libraries range from one lock for everything to none at all, and a transport's work for
+        // a message may lie on either side of it.
+        widen_default(&own, "hold_time", &mut mpi.hold_time, 3.0);
+        widen_default(&own, "growth", &mut mpi.growth, 5.0);
+        widen_default(&own, "outside_time", &mut mpi.outside_time, 6.0);
         let mut own = section.section("gasnet")?;
         let mut gasnet = RuntimeCosts::read(&mut own, GASNET_HOLD_TIME, GASNET_OUTSIDE_TIME)?;
+        widen_default(&own, "outside_time", &mut gasnet.outside_time, 4.0);
         if !own.has("hold_time") {
             mark_published(&mut gasnet.hold_time);
         }
@@ -87,6 +89,12 @@ impl Runtimes {
 
     pub(crate) fn entries(&self) -> Vec<Entry> {
         [self.mpi.entries(), self.gasnet.entries()].concat()
+    }
+}
+
+fn widen_default<T>(section: &Section, key: &str, value: &mut Value<T>, spread: f64) {
+    if !section.has(key) {
+        value.spread = spread;
     }
 }
 
