@@ -26,8 +26,8 @@ pub enum SimError {
     )]
     TooManyRanksPerNode { ranks_per_node: u32, machine: String, cores: u32 },
     #[error(
-        "{ranks} ranks per node with {threads} threads each are more than the {cores} cores of a \
-         node of {machine}; use fewer of either"
+        "ranks per node x threads ({ranks} x {threads}) are more than the {cores} cores of a node of \
+         {machine}; use fewer of either"
     )]
     TooManyThreads { ranks: u32, threads: u32, machine: String, cores: u32 },
     #[error(
