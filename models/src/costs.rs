@@ -3,6 +3,7 @@
 use halocast_plan::units::{Bytes, Rate, Seconds};
 
 use crate::file::Section;
+use crate::value::entry_if_given;
 use crate::{Entry, MachineError, Value};
 
 /// How close two ranks are.
@@ -37,6 +38,12 @@ pub struct MessageCosts {
     pub rank_rate: Value<Rate>,
     /// Larger messages make a rendezvous.
     pub eager_limit: Value<Bytes>,
+    /// The rate at which the receiver itself copies an eager message out of the library's buffers.
+    pub eager_rate: Option<Value<Rate>>,
+    /// The receiver's further time for a rendezvous.
+    pub rendezvous_overhead: Option<Value<Seconds>>,
+    /// And further still, to map or register the memory of a peer that it seldom hears from.
+    pub mapping_overhead: Option<Value<Seconds>>,
 }
 
 impl MessageCosts {
@@ -54,18 +61,25 @@ impl MessageCosts {
             receive_overhead: section.value("receive_overhead", overhead)?,
             rank_rate: section.value("rank_rate", rank_rate)?,
             eager_limit: section.value("eager_limit", eager_limit)?,
+            eager_rate: section.optional("eager_rate")?,
+            rendezvous_overhead: section.optional("rendezvous_overhead")?,
+            mapping_overhead: section.optional("mapping_overhead")?,
         };
         section.finish(costs)
     }
 
-    fn entries(&self) -> [Entry; 5] {
-        [
+    fn entries(&self) -> Vec<Entry> {
+        let mut entries = vec![
             self.latency.entry(),
             self.send_overhead.entry(),
             self.receive_overhead.entry(),
             self.rank_rate.entry(),
             self.eager_limit.entry(),
-        ]
+        ];
+        entries.extend(entry_if_given(&self.eager_rate));
+        entries.extend(entry_if_given(&self.rendezvous_overhead));
+        entries.extend(entry_if_given(&self.mapping_overhead));
+        entries
     }
 }
 
@@ -89,6 +103,10 @@ pub struct HostCosts {
     pub rendezvous_copies: Value<u32>,
     /// Per posted receive searched.
     pub matching_time: Value<Seconds>,
+    /// The NICs over which the library stripes one rank's messages.
+    pub rails: Option<Value<u32>>,
+    /// The most that all ranks of a node send to other nodes, or receive from them.
+    pub node_rate: Option<Value<Rate>>,
 }
 
 impl HostCosts {
@@ -128,6 +146,8 @@ impl HostCosts {
             eager_copies: section.value("eager_copies", 2)?,
             rendezvous_copies: section.value("rendezvous_copies", 1)?,
             matching_time: section.value("matching_time", Seconds(10e-9))?,
+            rails: section.optional("rails")?,
+            node_rate: section.optional("node_rate")?,
         };
         section.finish(costs)
     }
@@ -138,6 +158,8 @@ impl HostCosts {
             self.rendezvous_copies.entry(),
             self.matching_time.entry(),
         ];
+        entries.extend(entry_if_given(&self.rails));
+        entries.extend(entry_if_given(&self.node_rate));
         entries.extend(Locality::ALL.iter().flat_map(|&locality| self.at(locality).entries()));
         entries
     }

@@ -4,6 +4,7 @@ use halocast_plan::units::{Bytes, Rate, Seconds};
 
 use crate::error::require;
 use crate::file::Section;
+use crate::value::entry_if_given;
 use crate::{Entry, Inconsistency, Locality, MachineError, Value};
 
 /// What every node of a machine holds. Counts are for the whole node.
@@ -29,6 +30,10 @@ pub struct NodeModel {
     pub memory_rate: Value<Rate>,
     /// The same for one core alone.
     pub core_memory_rate: Value<Rate>,
+    /// The same for data that is in the caches.
+    pub cache_rate: Option<Value<Rate>>,
+    /// To copy one block when blocks are reordered, beside its bytes.
+    pub block_time: Option<Value<Seconds>>,
     /// Between sockets, per direction.
     pub socket_link_rate: Value<Rate>,
 }
@@ -97,6 +102,8 @@ impl NodeModel {
             cache_per_core: section.value("cache_per_core", Bytes(2 << 20))?,
             memory_rate: section.value("memory_rate", Rate(160e9) * f64::from(sockets))?,
             core_memory_rate: section.value("core_memory_rate", Rate(15e9))?,
+            cache_rate: section.optional("cache_rate")?,
+            block_time: section.optional("block_time")?,
             socket_link_rate: section.value("socket_link_rate", Rate(50e9))?,
         };
         section.finish(node)
@@ -122,7 +129,7 @@ impl NodeModel {
     }
 
     pub(crate) fn entries(&self) -> Vec<Entry> {
-        vec![
+        let mut entries = vec![
             Entry::exact("node.sockets", self.sockets),
             Entry::exact("node.numa_domains", self.numa_domains),
             Entry::exact("node.caches", self.caches),
@@ -134,7 +141,10 @@ impl NodeModel {
             self.memory_rate.entry(),
             self.core_memory_rate.entry(),
             self.socket_link_rate.entry(),
-        ]
+        ];
+        entries.extend(entry_if_given(&self.cache_rate));
+        entries.extend(entry_if_given(&self.block_time));
+        entries
     }
 }
 

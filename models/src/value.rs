@@ -80,6 +80,11 @@ impl Entry {
     }
 }
 
+/// The entry of a value that a machine may leave out.
+pub(crate) fn entry_if_given<T: Quantity>(value: &Option<Value<T>>) -> Option<Entry> {
+    value.as_ref().map(Value::entry)
+}
+
 impl<T: Quantity> Value<T> {
     /// This value without its type.
     pub fn entry(&self) -> Entry {

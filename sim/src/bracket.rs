@@ -221,7 +221,7 @@ impl Bracket<'_> {
                 self.entries[from.index()],
                 &mut route,
                 |post, links| {
-                    receiving[post.transit.to.index()] += wires.tariff(&post.transit).receive;
+                    receiving[post.transit.to.index()] += wires.receiving(&post.transit);
                     let (_, bucket) = self.start(&post);
                     let size = post.weight as f32;
                     for &link in links {

@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use halocast_models::{Entry, Locality, Tier};
+use halocast_models::{Entry, Locality, Tier, Value};
 use halocast_plan::irregular::Runtime;
 use serde::{Serialize, Serializer};
 
@@ -14,6 +14,8 @@ use crate::wires::Wires;
 pub enum Resource {
     /// What one rank can send to other nodes.
     RankInjection,
+    /// What all ranks of a node can send from host memory to other nodes, or receive.
+    NodeInjection,
     /// What one rank can take from ranks of its own node.
     RankCopy,
     /// A node's memory, for copies between its ranks.
@@ -61,6 +63,7 @@ impl fmt::Display for Resource {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         formatter.pad(match self {
             Self::RankInjection => "rank injection",
+            Self::NodeInjection => "node injection",
             Self::RankCopy => "in-node copy",
             Self::NodeMemory => "shared-memory",
             Self::SocketLink => "socket link",
@@ -107,6 +110,8 @@ impl Serialize for Resource {
 pub(crate) enum Cost {
     CorePass,
     NodePass,
+    CachePass,
+    Blocks,
     Kernel,
     Launch,
     Synchronisation,
@@ -114,11 +119,15 @@ pub(crate) enum Cost {
     CopyBytes,
     Send(TermsId, Locality),
     Receive(TermsId, Locality),
+    EagerCopy(TermsId, Locality),
+    Rendezvous(TermsId, Locality),
+    Mapping(TermsId, Locality),
     Matching(TermsId),
     /// One of the prices of an exchange.
     Call(TermsId, usize),
     Latency(TermsId, Locality),
     Hops,
+    Noise,
     MessageRate,
     Injecting(Runtime, Injecting),
     Transfer(Resource),
@@ -139,7 +148,8 @@ pub(crate) enum Injecting {
 impl Cost {
     pub(crate) fn cause(self) -> Cause {
         match self {
-            Self::CorePass | Self::NodePass => Cause::HostMemory,
+            Self::CorePass | Self::NodePass | Self::CachePass | Self::Blocks => Cause::HostMemory,
+            Self::EagerCopy(..) | Self::Rendezvous(..) | Self::Mapping(..) => Cause::Overhead,
             Self::Kernel => Cause::GpuMemory,
             Self::Launch => Cause::Launch,
             Self::Synchronisation => Cause::Synchronisation,
@@ -147,7 +157,7 @@ impl Cost {
             Self::Send(..) | Self::Receive(..) | Self::Matching(_) | Self::Call(..) => {
                 Cause::Overhead
             }
-            Self::Latency(..) | Self::Hops => Cause::Latency,
+            Self::Latency(..) | Self::Hops | Self::Noise => Cause::Latency,
             Self::MessageRate => Cause::MessageRate,
             Self::Injecting(_, Injecting::Item) => Cause::ItemHandling,
             Self::Injecting(_, Injecting::Outside | Injecting::UnderLock) => Cause::ThreadOverhead,
@@ -177,6 +187,21 @@ impl Cost {
             }
             Self::CorePass => Some(node.core_memory_rate.entry()),
             Self::NodePass | Self::Transfer(Resource::NodeMemory) => Some(node.memory_rate.entry()),
+            Self::CachePass => node.cache_rate.as_ref().map(Value::entry),
+            Self::Blocks => node.block_time.as_ref().map(Value::entry),
+            Self::Noise => machine.fabric.noise_time.as_ref().map(Value::entry),
+            Self::Transfer(Resource::NodeInjection) => {
+                machine.host.node_rate.as_ref().map(Value::entry)
+            }
+            Self::EagerCopy(terms, at) => {
+                prices(terms).plain(at).eager_rate.as_ref().map(Value::entry)
+            }
+            Self::Rendezvous(terms, at) => {
+                prices(terms).plain(at).rendezvous_overhead.as_ref().map(Value::entry)
+            }
+            Self::Mapping(terms, at) => {
+                prices(terms).plain(at).mapping_overhead.as_ref().map(Value::entry)
+            }
             Self::Kernel => gpu.map(|gpu| gpu.memory_rate.entry()),
             Self::Launch => gpu.map(|gpu| gpu.launch_time.entry()),
             Self::Synchronisation => gpu.map(|gpu| gpu.synchronisation_time.entry()),

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use halocast_models::Locality;
+use halocast_plan::traffic::Message;
 use halocast_plan::units::Rank;
 
 use crate::cause::Cost;
@@ -100,6 +100,14 @@ impl Charges {
         }
     }
 
+    /// What the receiver pays for `times` such messages.
+    pub(crate) fn add_receive(&mut self, wires: &Wires<'_>, transit: &Transit, times: f64) {
+        wires
+            .receiving_costs(transit)
+            .into_iter()
+            .for_each(|(cost, seconds)| self.add(cost, seconds * times));
+    }
+
     /// The time in flight of one message and its handshake.
     pub(crate) fn add_flight(
         &mut self,
@@ -113,7 +121,11 @@ impl Charges {
             (true, false) => 1.0 + tariff.handshake_flights,
             (true, true) => 2.0,
         };
-        self.add(Cost::Latency(transit.terms, transit.locality), flights * tariff.latency);
+        self.add(
+            Cost::Latency(transit.terms, transit.locality),
+            flights * (tariff.latency - tariff.noise),
+        );
+        self.add(Cost::Noise, flights * tariff.noise);
         self.add(Cost::Hops, flights * (wires.latency(transit) - tariff.latency));
     }
 
@@ -209,17 +221,13 @@ impl Walk<'_> {
             let sent = wires.for_each_post(pattern, rank, entry, &mut Vec::new(), |_, _| {});
             let matching = wires.terms(terms).matching(pattern.receives(rank), pattern.matching());
             self.charges.add(Cost::Matching(terms), matching);
-            // A rank is taken to hear from the localities that it sends to, as in any gather-scatter.
-            let mut localities: Vec<_> =
-                posts.iter().map(|(post, _)| post.transit.locality).collect();
-            localities.extend(localities.is_empty().then_some(Locality::Network));
-            let price =
-                |&locality: &Locality| wires.terms(terms).tariffs[locality as usize].receive;
-            let scale =
-                (f64::from(time) - sent - matching) / localities.iter().map(price).sum::<f64>();
-            for locality in localities {
-                self.charges.add(Cost::Receive(terms, locality), price(&locality) * scale);
-            }
+            let (mut likely, mut links) = (Charges::default(), Vec::new());
+            pattern.for_each_likely_receive(rank, |from, bytes| {
+                let post = wires.post(terms, Message { from, to: rank, bytes }, 0.0, &mut links);
+                likely.add_receive(wires, &post.transit, 1.0);
+            });
+            let scale = (f64::from(time) - sent - matching) / likely.total();
+            self.charges.append(likely, scale);
             return rank;
         };
         let transit = &post.transit;
@@ -228,9 +236,9 @@ impl Walk<'_> {
         let start = wires.start(transit, post.sent, posted);
         let receiver_was_late =
             transit.rendezvous && start > post.sent + tariff.handshake_flights * latency;
-        let receive = if rank == transit.to { tariff.receive } else { 0.0 };
-        self.charges.add(Cost::Receive(terms, transit.locality), receive);
-        let mut flowing = f64::from(time) - receive - start;
+        let receives = f64::from(u8::from(rank == transit.to));
+        self.charges.add_receive(wires, transit, receives);
+        let mut flowing = f64::from(time) - receives * wires.receiving(transit) - start;
         // An eager sender does not wait for the flight.
         if rank == transit.to || transit.rendezvous {
             self.charges.add_flight(wires, transit, receiver_was_late);

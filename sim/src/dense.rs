@@ -16,7 +16,7 @@ use crate::loads::{GLOBAL, Loads, Pressure};
 use crate::sample::stratified;
 use crate::span::Span;
 use crate::tariff::TermsId;
-use crate::wires::{Post, Wires};
+use crate::wires::{Post, Transit, Wires};
 
 /// Exchanges with at most this many messages are simulated message by message.
 pub(crate) const LISTED_MESSAGES: u64 = 20_000;
@@ -78,24 +78,27 @@ impl<'a> Team<'a> {
 struct Effort {
     rank: Rank,
     sends: [f64; 4],
-    receives: [f64; 4],
+    /// A message from each locality, and how many are like it.
+    receives: [Option<(Transit, f64)>; 4],
     matching: f64,
 }
 
 impl Effort {
     /// Every member gets what it sends, so one post stands for a send and a receive.
-    fn add(&mut self, wires: &Wires<'_>, post: &Post, times: f64) {
+    fn add(&mut self, post: &Post, times: f64) {
         let locality = post.transit.locality as usize;
         self.sends[locality] += post.sent * times;
-        self.receives[locality] += wires.tariff(&post.transit).receive * times;
+        self.receives[locality].get_or_insert((post.transit, 0.0)).1 += times;
     }
 
     fn sending(&self) -> f64 {
         self.sends.iter().sum()
     }
 
-    fn total(&self) -> f64 {
-        self.sending() + self.receives.iter().sum::<f64>() + self.matching
+    fn total(&self, wires: &Wires<'_>) -> f64 {
+        let receiving =
+            self.receives.iter().flatten().map(|(transit, times)| wires.receiving(transit) * times);
+        self.sending() + receiving.sum::<f64>() + self.matching
     }
 }
 
@@ -149,17 +152,17 @@ impl Tally<'_> {
                 for &to in node.iter().filter(|&&to| to != from) {
                     let (post, period) = (self.post(team, from, to), self.period(team, from, to));
                     self.periods[period].add(wires, &post, &self.links, 1.0);
-                    effort.add(wires, &post, 1.0);
+                    effort.add(&post, 1.0);
                     self.note(post);
                 }
                 if let Some(to) = stranger {
                     let (post, times) = (self.post(team, from, to), (size - node.len()) as f64);
-                    effort.add(wires, &post, times);
+                    effort.add(&post, times);
                     if let Some(link) = wires.injection(rank) {
                         self.periods[0].add_to_link(link, post.weight * times);
                     }
                 }
-                if effort.total() >= self.busiest.total() {
+                if effort.total(wires) >= self.busiest.total(wires) {
                     self.busiest = effort;
                 }
             }
@@ -237,8 +240,8 @@ pub(crate) fn estimate(
 
     let mut by_rank = sends(wires, terms, &busiest, 1.0);
     by_rank.add(Cost::Matching(terms), busiest.matching);
-    for (locality, seconds) in Locality::ALL.into_iter().zip(busiest.receives) {
-        by_rank.add(Cost::Receive(terms, locality), seconds);
+    for (transit, times) in busiest.receives.iter().flatten() {
+        by_rank.add_receive(wires, transit, *times);
     }
     let by_links = worst.zip(farthest).map(|(worst @ (sent, pressure), post)| {
         let last_is_late = busiest.sending() > end(worst);
@@ -248,8 +251,7 @@ pub(crate) fn estimate(
             charges.transfers.push(pressure.transfer(seconds, limit));
         }
         charges.add_flight(wires, &post.transit, false);
-        charges
-            .add(Cost::Receive(terms, post.transit.locality), wires.tariff(&post.transit).receive);
+        charges.add_receive(wires, &post.transit, 1.0);
         charges
     });
     let charges = by_links.filter(|links| links.total() > by_rank.total()).unwrap_or(by_rank);

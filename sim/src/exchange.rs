@@ -57,6 +57,21 @@ impl Exchange<'_> {
         matches!(self.pattern, Pattern::Round(..))
     }
 
+    /// Visits messages like those that `rank` receives. A table has them by sender, so there it is taken
+    /// to get what it sends, as in any gather-scatter, unless it sends nothing.
+    pub(crate) fn for_each_likely_receive(&self, rank: Rank, mut visit: impl FnMut(Rank, Bytes)) {
+        match self.pattern {
+            Pattern::Listed(table) => {
+                let sends = table.sends(rank);
+                let row = if sends.peers.is_empty() { table.receives(rank) } else { sends };
+                row.iter().for_each(|(peer, bytes)| visit(peer, bytes));
+            }
+            Pattern::Round(phase, round) => {
+                phase.for_each_receive(round, rank, &mut |one| visit(one.peer, one.bytes));
+            }
+        }
+    }
+
     /// The number of messages that `rank` receives.
     #[inline]
     pub(crate) fn receives(&self, rank: Rank) -> u64 {

@@ -8,6 +8,7 @@ pub mod advice;
 mod bracket;
 mod bricks;
 pub mod cause;
+mod conditions;
 mod critical_path;
 mod dense;
 mod error;

@@ -10,6 +10,7 @@ use halocast_plan::work::{Local, Pass, RankData};
 use halocast_plan::workload::{Outline, Workload};
 
 use crate::cause::Cost;
+use crate::conditions::{cached_share, typical_ranks};
 use crate::prediction::MemoryUse;
 use crate::wires::later;
 
@@ -36,6 +37,8 @@ pub(crate) struct LocalWork<'a> {
     plan: &'a Plan,
     outline: Outline,
     data: Vec<RankData>,
+    /// The share of a pass's bytes that are in a cache.
+    pub(crate) cached: f64,
 }
 
 /// Counted from the start of a stretch of local work.
@@ -97,8 +100,12 @@ impl<'a> LocalWork<'a> {
         workload: &Workload,
         plan: &'a Plan,
     ) -> Self {
-        let data = (0..plan.ranks).map(|rank| plan.rank_data(workload, Rank(rank))).collect();
-        Self { machine, layout, plan, outline: workload.outline(), data }
+        let data: Vec<_> =
+            (0..plan.ranks).map(|rank| plan.rank_data(workload, Rank(rank))).collect();
+        let footprint = |rank: Rank| data[rank.index()].resident + plan.buffer_space(rank);
+        let [one, other] = typical_ranks(layout).map(footprint);
+        let cached = cached_share(machine, layout, one.max(other));
+        Self { machine, layout, plan, outline: workload.outline(), data, cached }
     }
 
     /// The memory of the fullest node or GPU, whichever is the tighter.
@@ -150,18 +157,26 @@ impl<'a> LocalWork<'a> {
             charge(cost, seconds);
         };
         let moved = |phase: &dyn Phase, round| {
-            let mut bytes = Bytes(0);
-            phase.for_each_move(round, rank, &mut |one| bytes += one.memory_traffic());
-            bytes.0 as f64
+            let (mut bytes, mut blocks) = (Bytes(0), 0);
+            phase.for_each_move(round, rank, &mut |one| {
+                (bytes, blocks) = (bytes + one.memory_traffic(), blocks + one.blocks);
+            });
+            (bytes.0 as f64, blocks as f64)
         };
         for &chore in stretch {
             let on_host = match chore {
-                Chore::Local(Local::Host(pass)) => Some(traffic(pass)),
+                Chore::Local(Local::Host(pass)) => Some((traffic(pass), 0.0)),
                 Chore::Moves(phase, round, Memory::Host) => Some(moved(phase, round)),
                 _ => None,
             };
-            if let Some(bytes) = on_host {
-                spend(&mut now, host_cost, bytes / host_rate);
+            if let Some((bytes, blocks)) = on_host {
+                spend(&mut now, host_cost, bytes * (1.0 - self.cached) / host_rate);
+                if let Some(rate) = &node.cache_rate {
+                    spend(&mut now, Cost::CachePass, bytes * self.cached / rate.value.0);
+                }
+                if let Some(time) = &node.block_time {
+                    spend(&mut now, Cost::Blocks, blocks * time.value.0);
+                }
                 continue;
             }
             let Some(gpu) = &self.machine.gpu else {
@@ -178,7 +193,7 @@ impl<'a> LocalWork<'a> {
             let local = match chore {
                 Chore::Local(local) => local,
                 Chore::Moves(phase, round, _) => {
-                    let bytes = moved(phase, round);
+                    let (bytes, _) = moved(phase, round);
                     if bytes == 0.0 {
                         continue;
                     }

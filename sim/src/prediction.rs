@@ -12,6 +12,7 @@ use halocast_plan::workload::Workload;
 use serde::Serialize;
 
 use crate::cause::{Cause, Cost, Resource};
+use crate::conditions::Conditions;
 use crate::items::{Item, Items};
 use crate::local::LocalWork;
 use crate::schedule::Schedule;
@@ -166,7 +167,8 @@ impl<'a> Simulation<'a> {
         let work = LocalWork::new(machine, layout, workload, plan);
         let memory = work.memory_use();
         let Items { list: items, carriers } = Items::of(plan);
-        let wires = Wires::new(site, layout, &carriers)?;
+        let wires =
+            Wires::new(site, layout, &carriers, Conditions::new(layout, &items, work.cached))?;
         Ok(Self { plan, items, wires, work, memory })
     }
 

@@ -220,7 +220,7 @@ impl<S: Solver<Tag>> Progress<'_, S> {
     #[inline]
     fn deliver(&mut self, Tag { transit, exchange }: Tag, end: f64) {
         let (wires, index) = (&self.schedule.wires, exchange as usize);
-        self.exchanges[index].parties[transit.to.index()].own += wires.tariff(&transit).receive;
+        self.exchanges[index].parties[transit.to.index()].own += wires.receiving(&transit);
         self.notify(
             index,
             transit.to,

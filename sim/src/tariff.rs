@@ -6,12 +6,20 @@ use halocast_plan::phase::Matching;
 use halocast_plan::plan::{Carrier, Memory, Pieces};
 use halocast_plan::units::{Bytes, Seconds};
 
+use crate::conditions::Conditions;
+
 /// The costs of a message at one locality.
 #[derive(Clone, Copy)]
 pub(crate) struct Tariff {
     pub(crate) latency: f64,
+    /// The part of `latency` that is owed to the job's size.
+    pub(crate) noise: f64,
     pub(crate) send: f64,
     pub(crate) receive: f64,
+    /// What the receiver pays beside: for each byte of an eager message, and for a rendezvous.
+    pub(crate) eager_byte: f64,
+    pub(crate) rendezvous: f64,
+    pub(crate) mapping: f64,
     /// The data of a message this large waits for the receiver, and the sender for the data.
     pub(crate) rendezvous_from: Bytes,
     /// The flights between the sending of such a message and its data, if the receiver is ready.
@@ -56,10 +64,10 @@ pub(crate) struct Terms<'a> {
 }
 
 impl<'a> Terms<'a> {
-    pub(crate) fn new(prices: Prices<'a>) -> Self {
+    pub(crate) fn new(prices: Prices<'a>, conditions: Conditions) -> Self {
         Self {
             prices,
-            tariffs: Locality::ALL.map(|locality| prices.tariff(locality)),
+            tariffs: Locality::ALL.map(|locality| prices.tariff(locality, conditions)),
             call_time: prices.call().iter().map(Price::seconds).sum(),
             matching_time: prices.matching().seconds(),
         }
@@ -162,7 +170,7 @@ impl<'a> Prices<'a> {
             .unwrap_or(1.0)
     }
 
-    pub(crate) fn tariff(self, locality: Locality) -> Tariff {
+    pub(crate) fn tariff(self, locality: Locality, conditions: Conditions) -> Tariff {
         let (machine, plain) = (self.machine, self.plain(locality));
         let copies = match self.in_shared_window(locality) {
             true => [2, 1],
@@ -198,8 +206,23 @@ impl<'a> Prices<'a> {
             _ if self.carrier.synchronous => (Bytes(0), 0.0),
             _ => (Bytes(plain.eager_limit.value.0.saturating_add(1)), 2.0),
         };
+        let seconds =
+            |time: &Option<Value<Seconds>>| time.as_ref().map_or(0.0, |time| time.value.0);
+        let noise = match locality {
+            Locality::Network => {
+                conditions.doublings * conditions.strangers * seconds(&machine.fabric.noise_time)
+            }
+            _ => 0.0,
+        };
+        // Puts, channels, windows and streams go past the protocols of plain messages.
+        let protocols = f64::from(u8::from(handshake_flights > 0.0));
         Tariff {
-            latency: plain.latency.value.0,
+            latency: plain.latency.value.0 + noise,
+            noise,
+            eager_byte: protocols
+                * plain.eager_rate.as_ref().map_or(0.0, |rate| rate.value.0.recip()),
+            rendezvous: protocols * seconds(&plain.rendezvous_overhead),
+            mapping: protocols * conditions.strangers * seconds(&plain.mapping_overhead),
             send: self.send(locality).seconds(),
             receive: self.receive(locality).seconds(),
             rendezvous_from,

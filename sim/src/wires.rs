@@ -1,13 +1,14 @@
 //! What one message costs, and which links it crosses, inside nodes and between them.
 
-use halocast_models::{Endpoint, LinkId, Locality};
+use halocast_models::{Endpoint, LinkId, Locality, Tier};
 use halocast_plan::layout::Layout;
 use halocast_plan::plan::{Carrier, Memory};
 use halocast_plan::traffic::Message;
 use halocast_plan::units::{Bytes, Node, Rank};
 
 use crate::SimError;
-use crate::cause::Resource;
+use crate::cause::{Cost, Resource};
+use crate::conditions::Conditions;
 use crate::exchange::Exchange;
 use crate::site::Site;
 use crate::tariff::{Prices, Tariff, Terms, TermsId};
@@ -40,6 +41,8 @@ pub(crate) struct Transit {
     pub(crate) from: Rank,
     pub(crate) to: Rank,
     pub(crate) hops: u32,
+    /// What its protocol costs the receiver beyond the plain overhead.
+    surcharge: f32,
     pub(crate) locality: Locality,
     pub(crate) terms: TermsId,
     /// Whether the data waits for the receiver, and the sender for the data.
@@ -64,11 +67,15 @@ pub(crate) struct Wires<'a> {
     on_host: bool,
     seats: Vec<Seat>,
     /// In the order of `Resource`. The fabric's links follow them.
-    banks: [Bank; 6],
+    banks: [Bank; 7],
     first_fabric: u32,
     sockets: u32,
     gpus: u32,
     hop_latency: f64,
+    /// The NICs that work as one.
+    rails: u32,
+    /// The factor by which other jobs slow the fabric.
+    pub(crate) crowding: f64,
 }
 
 impl<'a> Wires<'a> {
@@ -76,6 +83,7 @@ impl<'a> Wires<'a> {
         site: &'a Site<'a>,
         layout: &Layout,
         carriers: &[Carrier],
+        conditions: Conditions,
     ) -> Result<Self, SimError> {
         let (machine, node) = (site.machine, &site.machine.node);
         let prices_of = |&carrier: &Carrier| Prices::new(machine, carrier, layout.ranks());
@@ -90,11 +98,16 @@ impl<'a> Wires<'a> {
         let (injection, copy) = (rank_rate(Locality::Network), rank_rate(Locality::SameSocket));
         let node_copies = copy * f64::from(layout.ranks_per_node());
         // A copy reads and writes each byte.
-        let memory_rate = node.memory_rate.value.0 / 2.0;
+        let memory_rate = node.memory_rate.value.0 / 2.0 / (1.0 - conditions.cached);
+        let rails = machine.host.rails.as_ref().filter(|_| on_host);
+        let rails = rails.map_or(1, |rails| rails.value.min(node.nics));
+        let nic_rate = machine.nic.rate.value.0 * f64::from(rails);
+        let node_rate = machine.host.node_rate.as_ref().map_or(f64::INFINITY, |rate| rate.value.0);
         let socket_rate = node.socket_link_rate.value.0 * prices.slowness(Locality::SameNode);
         let mut next = 0u64;
         let banks = [
-            (Resource::RankInjection, ranks, injection, injection < machine.nic.rate.value.0),
+            (Resource::RankInjection, ranks, injection, injection < nic_rate),
+            (Resource::NodeInjection, nodes * 2, node_rate, on_host),
             (Resource::RankCopy, ranks, copy, true),
             (Resource::NodeMemory, nodes, memory_rate, on_host && memory_rate < node_copies),
             (Resource::SocketLink, nodes * sockets, socket_rate, on_host),
@@ -124,7 +137,7 @@ impl<'a> Wires<'a> {
             Seat {
                 machine_node: site.nodes[job_node.index()],
                 job_node: job_node.0,
-                nic: position.nic as u16,
+                nic: (position.nic / rails * rails) as u16,
                 cache: position.cache as u16,
                 socket: position.socket as u16,
                 gpu: position.gpu.unwrap_or(0) as u16,
@@ -132,7 +145,11 @@ impl<'a> Wires<'a> {
         };
         Ok(Self {
             site,
-            terms: carriers.iter().map(prices_of).map(Terms::new).collect(),
+            terms: carriers
+                .iter()
+                .map(prices_of)
+                .map(|prices| Terms::new(prices, conditions))
+                .collect(),
             on_host,
             seats: (0..layout.ranks()).map(Rank).map(seat).collect(),
             banks,
@@ -140,6 +157,8 @@ impl<'a> Wires<'a> {
             sockets: node.sockets,
             gpus: node.gpus,
             hop_latency: site.network.hop_latency().0,
+            rails,
+            crowding: conditions.crowding(machine),
         })
     }
 
@@ -159,7 +178,12 @@ impl<'a> Wires<'a> {
             Some(bank) => (bank.resource, bank.capacity),
             None => {
                 let (network, link) = (&self.site.network, LinkId(link - self.first_fabric));
-                (Resource::Fabric(network.tier(link)), network.capacity(link).0)
+                let (tier, capacity) =
+                    (network.tier(link), network.capacity(link).0 / self.crowding);
+                (
+                    Resource::Fabric(tier),
+                    capacity * if tier == Tier::Nic { self.rails.into() } else { 1.0 },
+                )
             }
         }
     }
@@ -201,7 +225,7 @@ impl<'a> Wires<'a> {
         mut visit: impl FnMut(u32),
     ) -> (Locality, u32) {
         let (sender, receiver) = (self.seats[from.index()], self.seats[to.index()]);
-        let [injection, copy, memory, socket, pair, port] = &self.banks;
+        let [injection, node_injection, copy, memory, socket, pair, port] = &self.banks;
         let mut cross = |bank: &Bank, index: u32| {
             if bank.limits {
                 visit(bank.first + index);
@@ -210,6 +234,8 @@ impl<'a> Wires<'a> {
         let node = sender.job_node;
         if node != receiver.job_node {
             cross(injection, from.0);
+            cross(node_injection, 2 * node);
+            cross(node_injection, 2 * receiver.job_node + 1);
             let end = |seat: Seat| Endpoint { node: seat.machine_node, nic: seat.nic.into() };
             let mut visit = |link: LinkId| visit(self.first_fabric + link.0);
             return (
@@ -267,9 +293,13 @@ impl<'a> Wires<'a> {
         let tariff = &self.terms(terms).tariffs[locality as usize];
         let rendezvous = payload >= tariff.rendezvous_from;
         // Sizes are below 2^63, and the signed conversion is a single instruction.
-        let weight = payload.0 as i64 as f64 * tariff.weight[usize::from(rendezvous)];
+        let bytes = payload.0 as i64 as f64;
+        let surcharge =
+            if rendezvous { tariff.rendezvous + tariff.mapping } else { bytes * tariff.eager_byte };
+        let weight = bytes * tariff.weight[usize::from(rendezvous)];
         let weight = if links.is_empty() { 0.0 } else { later(weight, tariff.floor) };
-        let transit = Transit { from, to, hops, locality, terms, rendezvous };
+        let transit =
+            Transit { from, to, hops, surcharge: surcharge as f32, locality, terms, rendezvous };
         Post { transit, payload, weight, sent: now + tariff.send }
     }
 
@@ -292,7 +322,26 @@ impl<'a> Wires<'a> {
     /// When the receiver is done with a message whose data stopped flowing at `end`.
     #[inline]
     pub(crate) fn received(&self, transit: &Transit, end: f64) -> f64 {
-        end + self.latency(transit) + self.tariff(transit).receive
+        end + self.latency(transit) + self.receiving(transit)
+    }
+
+    /// The receiver's own time for a message.
+    #[inline]
+    pub(crate) fn receiving(&self, transit: &Transit) -> f64 {
+        self.tariff(transit).receive + f64::from(transit.surcharge)
+    }
+
+    /// The same by cause.
+    #[inline]
+    pub(crate) fn receiving_costs(&self, transit: &Transit) -> [(Cost, f64); 4] {
+        let (Transit { terms, locality, .. }, tariff) = (*transit, self.tariff(transit));
+        let rendezvous = f64::from(u8::from(transit.rendezvous));
+        [
+            (Cost::Receive(terms, locality), tariff.receive),
+            (Cost::EagerCopy(terms, locality), (1.0 - rendezvous) * f64::from(transit.surcharge)),
+            (Cost::Rendezvous(terms, locality), rendezvous * tariff.rendezvous),
+            (Cost::Mapping(terms, locality), rendezvous * tariff.mapping),
+        ]
     }
 }
 

@@ -14,6 +14,7 @@ mod torus;
 use halocast_plan::units::{Rate, Seconds};
 
 use crate::file::Section;
+use crate::value::entry_if_given;
 use crate::{Entry, MachineError, Value};
 pub use fat_tree::{FatTree, Uplinks};
 pub use flat::Flat;
@@ -33,6 +34,10 @@ pub struct Fabric {
     pub half_duplex: bool,
     /// The time of one hop.
     pub hop_latency: Value<Seconds>,
+    /// How much longer bytes take among other jobs' traffic, for each doubling of a job's nodes.
+    pub interference: Option<Value<f64>>,
+    /// How much longer the latest message of an exchange is in flight, for each such doubling.
+    pub noise_time: Option<Value<Seconds>>,
 }
 
 /// How the switches are wired.
@@ -104,6 +109,8 @@ impl Fabric {
             routing: section.choice("routing", &ROUTINGS)?,
             half_duplex: section.choice("duplex", &[("full", false), ("half", true)])?,
             hop_latency: section.value("hop_latency", Seconds(150e-9))?,
+            interference: section.optional("interference")?,
+            noise_time: section.optional("noise_time")?,
             topology: read_topology(&mut section, nodes, nic_rate)?,
         };
         section.finish(fabric)
@@ -116,6 +123,8 @@ impl Fabric {
         ];
         entries.extend(self.half_duplex.then(|| Entry::exact("fabric.duplex", "half")));
         entries.push(self.hop_latency.entry());
+        entries.extend(entry_if_given(&self.interference));
+        entries.extend(entry_if_given(&self.noise_time));
         entries.extend(match &self.topology {
             Topology::Flat(flat) => flat.entries(),
             Topology::FatTree(tree) => tree.entries(),

@@ -283,6 +283,8 @@ impl<'a> Cluster<'a> {
                 routing: Routing::SimGrid,
                 half_duplex,
                 hop_latency: exact("fabric.hop_latency", hop_latency),
+                interference: None,
+                noise_time: None,
             },
             host: free_messages(),
             device: None,
@@ -331,6 +333,8 @@ fn ideal_node() -> NodeModel {
         cache_per_core: exact("node.cache_per_core", Bytes(u64::MAX)),
         memory_rate: exact("node.memory_rate", UNLIMITED),
         core_memory_rate: exact("node.core_memory_rate", UNLIMITED),
+        cache_rate: None,
+        block_time: None,
         socket_link_rate: exact("node.socket_link_rate", UNLIMITED),
     }
 }
@@ -366,6 +370,9 @@ fn free_messages() -> HostCosts {
             receive_overhead: exact(&key("receive_overhead"), Seconds(0.0)),
             rank_rate: exact(&key("rank_rate"), UNLIMITED),
             eager_limit: exact(&key("eager_limit"), Bytes(u64::MAX)),
+            eager_rate: None,
+            rendezvous_overhead: None,
+            mapping_overhead: None,
         }
     };
     HostCosts {
@@ -376,5 +383,7 @@ fn free_messages() -> HostCosts {
         eager_copies: exact("host.eager_copies", 1),
         rendezvous_copies: exact("host.rendezvous_copies", 1),
         matching_time: exact("host.matching_time", Seconds(0.0)),
+        rails: None,
+        node_rate: None,
     }
 }
