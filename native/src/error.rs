@@ -6,6 +6,7 @@ use halocast_plan::units::{Bytes, Rank};
 
 use crate::MAX_ENTRIES;
 use crate::cuda::CudaError;
+use crate::particles::MigrationError;
 
 /// A failure on this rank or, in a set-up, on any rank.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
@@ -37,6 +38,8 @@ pub enum Error {
     Plan(#[from] PlanError),
     #[error(transparent)]
     Cuda(#[from] CudaError),
+    #[error(transparent)]
+    Migration(#[from] MigrationError),
     #[error("the layout has {layout} ranks, but the communicator has {communicator}")]
     LayoutSize { layout: u32, communicator: u32 },
     #[error("the grid {grid:?} does not have the communicator's {ranks} ranks")]

@@ -37,6 +37,7 @@ pub mod irregular;
 mod kernels;
 #[allow(unsafe_code, reason = "the one wrapper around the C library")]
 pub mod mpi;
+pub mod particles;
 mod setup;
 pub mod topology;
 mod traffic;

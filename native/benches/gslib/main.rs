@@ -2,6 +2,7 @@
 
 #![cfg_attr(not(has_gslib), allow(dead_code, reason = "it is checked, but cannot be linked"))]
 
+mod launch;
 mod meshes;
 mod peer;
 mod race;

@@ -1,7 +1,6 @@
 //! Times both libraries on the same ids and the same array, in turns.
 
 use std::path::Path;
-use std::process::Command;
 use std::time::Instant;
 
 use anyhow::{Result, ensure};
@@ -9,8 +8,8 @@ use clap::Parser;
 use halocast_native::mpi::{Communicator, Session};
 use halocast_native::{Algorithm, Calls, Choice, GatherScatter, Options, Reduction};
 
-use crate::meshes;
 use crate::peer::Gslib;
+use crate::{launch, meshes};
 
 /// Operations are timed in a row until they cover this many points, which takes some 100 us.
 const POINTS_PER_SAMPLE: u64 = 400_000;
@@ -65,19 +64,7 @@ pub fn main() -> Result<()> {
          | gslib set-up, ms | halocast set-up, ms | Ratio |\n|--:|---|{}",
         "--:|".repeat(8)
     );
-    let words = shlex::split(&arguments.launcher).unwrap_or_default();
-    ensure!(!words.is_empty(), "the launcher is not a command");
-    for ranks in &arguments.ranks {
-        let status = Command::new(&words[0])
-            .args(&words[1..])
-            .args(["-n", &ranks.to_string()])
-            .arg(std::env::current_exe()?)
-            .args(std::env::args_os().skip(1))
-            .arg("--on-rank")
-            .status()?;
-        ensure!(status.success(), "the run on {ranks} ranks failed");
-    }
-    Ok(())
+    launch::again_on(&arguments.launcher, &arguments.ranks)
 }
 
 fn all_cases(world: &Communicator<'_>, arguments: &Arguments) -> Result<()> {

@@ -58,6 +58,19 @@ impl<'a, T: Pod> DeviceArray<'a, T> {
         Self { gpu, address, length, owned: false, values: PhantomData }
     }
 
+    /// Moves an array that owns its memory to the start of `length` values. Any other stays as it is.
+    pub(super) fn grow(&mut self, length: usize) -> Result<(), CudaError> {
+        if self.owned && length > self.length {
+            let (larger, bytes) = (Self::zeroed(self.gpu, length)?, self.length * size_of::<T>());
+            // SAFETY: both have the bytes, and dropping the old array waits for the copy.
+            unsafe {
+                call!(cuMemcpyDtoDAsync_v2(larger.address, self.address, bytes, self.gpu.stream))?
+            };
+            *self = larger;
+        }
+        Ok(())
+    }
+
     /// The device pointer, for the caller's own kernels.
     pub fn address(&self) -> u64 {
         self.address

@@ -1,4 +1,4 @@
-//! Gather-scatters and collectives on data that stays on an NVIDIA GPU.
+//! Gather-scatters, collectives and migrations of particles on data that stays on an NVIDIA GPU.
 //!
 //! The driver, NVRTC and NCCL are loaded when they are first needed, so nothing of CUDA is needed to
 //! build. No code here has yet run on a GPU: `docs/gpu.md` says how it is tested.
@@ -37,6 +37,7 @@ mod nccl;
 mod nccl_library;
 mod nearest;
 mod operations;
+mod particles;
 mod runner;
 mod staging;
 mod strands;
@@ -51,6 +52,7 @@ pub use gpu::Gpu;
 pub use kernels::kernel_source;
 pub use module::{BLOCK_THREADS, Kernel, Module};
 pub use moves::move_kernel_source;
+pub use particles::{DeviceColumn, DeviceMigration, migration_source};
 
 /// How many GPUs `CUDA_VISIBLE_DEVICES` leaves this process. It is never 0.
 pub fn count_gpus() -> Result<usize, CudaError> {

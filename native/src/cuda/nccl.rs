@@ -40,6 +40,39 @@ impl<'a> Clique<'a> {
         // If another rank failed, destroying this one's communicator could wait for it.
         agree(communicator, joined).map(|()| Self { gpu, nccl, handle })
     }
+
+    /// Queues one hop's messages, which leave from one array and arrive in another, or the same.
+    ///
+    /// # Safety
+    /// They lie in the arrays, which only the stream's own work uses.
+    pub(super) unsafe fn queue(
+        &self,
+        messages: &HopMessages,
+        [from, to]: [*mut u8; 2],
+    ) -> Result<(), CudaError> {
+        let Clique { gpu, nccl, handle } = *self;
+        let (ranks, stream) = (handle, gpu.stream);
+        let (HopMessages { receives, sends }, byte) = (messages, ncclDataType_t::ncclUint8);
+        let receives = receives.iter().map(|message| (message, false));
+        let all = receives.chain(sends.iter().map(|message| (message, true)));
+        // Both ends know that a message is empty, and NCCL's versions differ in what they do with one.
+        let mut messages = all.filter(|((_, place), _)| !place.is_empty());
+        // SAFETY: the caller vouches for each range.
+        unsafe {
+            call!(nccl.ncclGroupStart())?;
+            let posted = messages.try_for_each(|((peer, place), outgoing)| {
+                let (start, peer) = (
+                    if outgoing { from } else { to }.wrapping_add(place.start).cast(),
+                    peer.0 as c_int,
+                );
+                match outgoing {
+                    true => call!(nccl.ncclSend(start, place.len(), byte, peer, ranks, stream)),
+                    false => call!(nccl.ncclRecv(start, place.len(), byte, peer, ranks, stream)),
+                }
+            });
+            posted.and(call!(nccl.ncclGroupEnd()))
+        }
+    }
 }
 
 /// The id is all zeros unless this rank is to `draw` it.
@@ -75,25 +108,8 @@ impl<'a> Nccl<'a> {
 
 impl Transport for Nccl<'_> {
     unsafe fn start(&mut self, hop: usize) -> Result<(), Error> {
-        let Clique { gpu, nccl, handle } = *self.clique;
-        let (ranks, stream) = (handle, gpu.stream);
-        let (HopMessages { receives, sends }, byte) = (&self.hops[hop], ncclDataType_t::ncclUint8);
-        let receives = receives.iter().map(|message| (message, false));
-        let all = receives.chain(sends.iter().map(|message| (message, true)));
-        // Both ends know that a message is empty, and NCCL's versions differ in what they do with one.
-        let mut messages = all.filter(|((_, place), _)| !place.is_empty());
-        // SAFETY: each range lies in the work array, which only the stream's own work uses.
-        unsafe {
-            call!(nccl.ncclGroupStart())?;
-            let posted = messages.try_for_each(|((peer, place), outgoing)| {
-                let (start, peer) = (self.work.wrapping_add(place.start).cast(), peer.0 as c_int);
-                match outgoing {
-                    true => call!(nccl.ncclSend(start, place.len(), byte, peer, ranks, stream)),
-                    false => call!(nccl.ncclRecv(start, place.len(), byte, peer, ranks, stream)),
-                }
-            });
-            Ok(posted.and(call!(nccl.ncclGroupEnd()))?)
-        }
+        // SAFETY: the caller vouches for the work array.
+        Ok(unsafe { self.clique.queue(&self.hops[hop], [self.work; 2]) }?)
     }
 
     /// Whatever uses the messages is queued on the same stream, behind them.

@@ -7,11 +7,43 @@ use cudarc::driver::sys;
 use super::driver::call;
 use super::{CudaError, DeviceArray, Gpu};
 
-/// The halo on the GPU, and the host's work array, pinned so that copies to and from it are queued.
+/// Keeps host memory pinned, so that copies to and from it are queued.
+pub(super) struct Pinned<'a> {
+    gpu: &'a Gpu,
+    start: *mut u8,
+    bytes: usize,
+}
+
+impl<'a> Pinned<'a> {
+    /// # Safety
+    /// The memory stays where it is for as long as the result. The context is current.
+    pub(super) unsafe fn new(
+        gpu: &'a Gpu,
+        start: *mut u8,
+        bytes: usize,
+    ) -> Result<Self, CudaError> {
+        if bytes > 0 {
+            // SAFETY: the caller vouches for it.
+            unsafe { call!(cuMemHostRegister_v2(start.cast(), bytes, 0))? };
+        }
+        Ok(Self { gpu, start, bytes })
+    }
+}
+
+impl Drop for Pinned<'_> {
+    fn drop(&mut self) {
+        // A failure is a lost context's, which pins nothing.
+        if self.gpu.synchronize().is_ok() && self.bytes > 0 {
+            // SAFETY: we pinned this memory, and no copy is queued.
+            unsafe { sys::cuMemHostUnregister(self.start.cast()) };
+        }
+    }
+}
+
+/// The halo on the GPU, and the host's work array.
 pub(super) struct Staging<'a> {
     pub(super) halo: DeviceArray<'a, u8>,
-    host: *mut u8,
-    host_bytes: usize,
+    host: Pinned<'a>,
 }
 
 impl<'a> Staging<'a> {
@@ -23,12 +55,8 @@ impl<'a> Staging<'a> {
         host: &mut [u8],
     ) -> Result<Self, CudaError> {
         let halo = DeviceArray::zeroed(gpu, halo_bytes)?;
-        let (host_bytes, host) = (host.len(), host.as_mut_ptr());
-        if host_bytes > 0 {
-            // SAFETY: the context is current, and the memory stays until `drop` unpins it.
-            unsafe { call!(cuMemHostRegister_v2(host.cast(), host_bytes, 0))? };
-        }
-        Ok(Self { halo, host, host_bytes })
+        // SAFETY: the context is current, and the caller vouches for the memory.
+        Ok(Self { halo, host: unsafe { Pinned::new(gpu, host.as_mut_ptr(), host.len())? } })
     }
 
     /// Queues a copy of the halo, from `offset` on, to `place`.
@@ -72,18 +100,8 @@ impl<'a> Staging<'a> {
         if place.is_empty() {
             return Ok(());
         }
-        let fits = place.end <= self.host_bytes && offset + place.len() <= self.halo.len();
+        let fits = place.end <= self.host.bytes && offset + place.len() <= self.halo.len();
         assert!(fits, "a halo lies in its arrays");
-        queue(self.host.wrapping_add(place.start), place.len())
-    }
-}
-
-impl Drop for Staging<'_> {
-    fn drop(&mut self) {
-        // A failure is a lost context's, which pins nothing.
-        if self.halo.gpu.synchronize().is_ok() && self.host_bytes > 0 {
-            // SAFETY: we pinned this memory, and no copy is queued.
-            unsafe { sys::cuMemHostUnregister(self.host.cast()) };
-        }
+        queue(self.host.start.wrapping_add(place.start), place.len())
     }
 }

@@ -40,7 +40,7 @@ pub(crate) fn with_best_instructions<R>(work: impl FnOnce() -> R) -> R {
 
 /// Asks for the cache line at `place`, which need not be valid.
 #[inline(always)]
-fn prefetch<T>(place: *const T) {
+pub(crate) fn prefetch<T>(place: *const T) {
     #[cfg(target_arch = "x86_64")]
     // SAFETY: a prefetch never faults, and every x86-64 processor has it.
     unsafe {

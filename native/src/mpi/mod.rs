@@ -24,6 +24,7 @@ pub use foreign::require_running;
 pub(crate) use lane::{Lane, threads_may_call};
 pub use number::{Combination, Number, NumberType, Reduction};
 pub use transport::{HopMessages, Transfer, Transport, Wiring};
+pub(crate) use transport::{census, courier};
 pub use work_array::WorkArray;
 
 use crate::Error;

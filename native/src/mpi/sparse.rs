@@ -10,19 +10,28 @@ use ::mpi::ffi;
 use halocast_plan::units::Rank;
 
 use super::datatype::{datatype_of, with_extent};
-use super::{Communicator, call};
+use super::{Communicator, Reduction, call};
 use crate::Error;
 
 /// A rank can leave a round, and send in the next, while another still receives. It cannot get two
 /// rounds ahead, so two tags keep the rounds apart.
 const ROUND_TAGS: [c_int; 2] = [1, 2];
 
+/// Lists of words, each with the rank at its other end.
+type Lists = Vec<(Rank, Vec<u64>)>;
+
 impl Communicator<'_> {
     /// Sends each list to its rank, even an empty one, and returns those that came, by ascending sender.
-    pub(crate) fn exchange_sparse(
+    pub(crate) fn exchange_sparse(&self, outgoing: Lists) -> Result<Lists, Error> {
+        Ok(self.exchange_sparse_and_vote(outgoing, false)?.0)
+    }
+
+    /// Also returns whether any rank has raised its `flag`, at no cost: the barrier is an allreduce.
+    pub(crate) fn exchange_sparse_and_vote(
         &self,
-        outgoing: Vec<(Rank, Vec<u64>)>,
-    ) -> Result<Vec<(Rank, Vec<u64>)>, Error> {
+        outgoing: Lists,
+        flag: bool,
+    ) -> Result<(Lists, bool), Error> {
         let tag = ROUND_TAGS[(self.rounds.replace(self.rounds.get() + 1) % 2) as usize];
         // After a failure MPI may still read the lists, so only success frees them.
         let outgoing = ManuallyDrop::new(outgoing);
@@ -44,15 +53,18 @@ impl Communicator<'_> {
         let mut incoming = Vec::new();
         self.receive_until_complete(tag, &mut requests, &mut incoming)?;
         drop(ManuallyDrop::into_inner(outgoing));
-        // SAFETY: the handle is live.
+        let mut votes = ManuallyDrop::new(Box::new([u64::from(flag), 0]));
+        // SAFETY: both words outlive the request.
         let barrier = unsafe {
-            let mut request = ffi::RSMPI_REQUEST_NULL;
-            call!(MPI_Ibarrier(self.handle, &mut request))?;
+            let (own, mut request) = (votes.as_mut_ptr(), ffi::RSMPI_REQUEST_NULL);
+            let (from, to, word) = (own.cast(), own.add(1).cast(), datatype_of::<u64>());
+            let largest = Reduction::Maximum.operation();
+            call!(MPI_Iallreduce(from, to, 1, word, largest, self.handle, &mut request))?;
             request
         };
         self.receive_until_complete(tag, &mut [barrier], &mut incoming)?;
         incoming.sort_by_key(|(from, _)| *from);
-        Ok(incoming)
+        Ok((incoming, ManuallyDrop::into_inner(votes)[1] != 0))
     }
 
     fn receive_until_complete(

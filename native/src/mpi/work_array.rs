@@ -22,7 +22,7 @@ pub struct WorkArray<'a> {
 
 impl<'a> WorkArray<'a> {
     /// Zeros, whose pages take no memory until they are used.
-    pub(super) fn on_heap(bytes: usize) -> Result<Self, Error> {
+    pub(crate) fn on_heap(bytes: usize) -> Result<Self, Error> {
         let mut owner: Vec<u8> = bytemuck::try_zeroed_vec(bytes.saturating_add(2 * PAGE))
             .map_err(|()| Error::OutOfMemory(Bytes(bytes as u64)))?;
         let start = owner.as_mut_ptr();
@@ -43,6 +43,11 @@ impl<'a> WorkArray<'a> {
         owner: impl Sized + 'a,
     ) -> Self {
         Self { start, bytes, memory, _owner: Box::new(owner) }
+    }
+
+    /// Its length.
+    pub fn bytes(&self) -> usize {
+        self.bytes
     }
 
     /// The address of the first byte.

@@ -8,6 +8,7 @@ mod gpu;
 mod launcher;
 mod levels;
 mod mistakes;
+mod particles;
 mod reference;
 mod refusals;
 mod solver;

@@ -1,6 +1,8 @@
 //! The calls that carry one hop's messages, one file each.
 
 mod alltoallv;
+pub(crate) mod census;
+pub(crate) mod courier;
 mod neighbor;
 mod persistent;
 mod rma;
@@ -93,7 +95,17 @@ pub trait Transport {
     }
 }
 
-impl Wiring<'_> {
+impl<'a> Wiring<'a> {
+    /// For a window or a graph whose messages are not known yet.
+    fn without_hops(
+        communicator: &'a Communicator<'a>,
+        calls: Calls,
+        node: Node,
+        bytes: usize,
+    ) -> Self {
+        Self { communicator, calls, node, hops: Vec::new(), bytes }
+    }
+
     /// Fails on every rank, with the same cause, if `result` is an error on any.
     fn agree<T>(&self, result: Result<T, Error>) -> Result<T, Error> {
         match self.communicator.first_failure(result.as_ref().err())? {

@@ -39,7 +39,7 @@ impl<'a> Neighbor<'a> {
             let differs = last.as_ref().is_none_or(|(before, _)| *before != edges);
             let graph = match (wiring.communicator.first_where(differs)?, last.take()) {
                 (None, Some((_, graph))) => graph,
-                _ => Rc::new(graph(wiring, hop)?),
+                _ => Rc::new(graph(wiring, &edges[0], &edges[1])?),
             };
             last = Some((edges, graph.clone()));
             Ok(Hop {
@@ -70,9 +70,12 @@ fn both_ways(hop: &HopMessages) -> HopMessages {
 }
 
 /// The adjacent constructor keeps the order of the peers, which is then that of the call's entries.
-fn graph<'a>(wiring: &Wiring<'a>, hop: &HopMessages) -> Result<Communicator<'a>, Error> {
+pub(super) fn graph<'a>(
+    wiring: &Wiring<'a>,
+    senders: &[c_int],
+    receivers: &[c_int],
+) -> Result<Communicator<'a>, Error> {
     const KEEP_RANKS: c_int = 0;
-    let (senders, receivers) = (peers(&hop.receives), peers(&hop.sends));
     // SAFETY: each list has the length given. The result is a new handle, in the same session.
     unsafe {
         let (unweighted, mut handle) = (ffi::RSMPI_UNWEIGHTED(), ffi::RSMPI_COMM_NULL);

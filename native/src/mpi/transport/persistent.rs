@@ -5,9 +5,9 @@ use std::ffi::c_int;
 use ::mpi::ffi;
 
 use super::send_recv::{Post, null_requests, post, wait_for_all};
-use super::{Transport, Wiring};
+use super::{HopMessages, Transport, Wiring};
 use crate::Error;
-use crate::mpi::{WorkArray, call};
+use crate::mpi::{Communicator, WorkArray, call};
 
 /// Each hop's receives, then its sends. `MPI_Startall` may start them in any order, which is harmless
 /// because the messages of a pair of ranks in a hop have different tags.
@@ -21,11 +21,20 @@ pub(super) struct Persistent {
 
 impl Persistent {
     pub(super) fn new(wiring: &Wiring<'_>, array: &WorkArray<'_>) -> Result<Self, Error> {
-        let (communicator, ranks) = (wiring.communicator, wiring.communicator.handle);
+        Self::between(wiring.communicator, &wiring.hops, [array; 2])
+    }
+
+    /// For messages that leave from one array and arrive in another.
+    pub(super) fn between(
+        communicator: &Communicator<'_>,
+        hops: &[HopMessages],
+        [from, to]: [&WorkArray<'_>; 2],
+    ) -> Result<Self, Error> {
+        let ranks = communicator.handle;
         let mut persistent = Self { hops: Vec::new(), receives: Vec::new(), posts: Vec::new() };
-        for (hop, messages) in wiring.hops.iter().enumerate() {
-            let receives = Post::each(communicator, &messages.receives, array)?;
-            let sends = Post::each(communicator, &messages.sends, array)?;
+        for (hop, messages) in hops.iter().enumerate() {
+            let receives = Post::each(communicator, &messages.receives, to)?;
+            let sends = Post::each(communicator, &messages.sends, from)?;
             persistent.hops.push(null_requests(receives.len() + sends.len()));
             persistent.receives.push(receives.len());
             let (incoming, outgoing) = persistent.hops[hop].split_at_mut(receives.len());

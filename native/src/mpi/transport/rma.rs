@@ -19,13 +19,16 @@ use crate::Error;
 use crate::mpi::{Communicator, WorkArray, call};
 
 /// No promise about the epoch.
-const NO_ASSERTION: c_int = 0;
+pub(super) const NO_ASSERTION: c_int = 0;
 
-struct Group(ffi::MPI_Group);
+pub(super) struct Group(pub(super) ffi::MPI_Group);
 
 impl Group {
     /// Nothing for no ranks, since an epoch without peers can be left out.
-    fn of(communicator: &Communicator<'_>, ranks: &[c_int]) -> Result<Option<Self>, Error> {
+    pub(super) fn of(
+        communicator: &Communicator<'_>,
+        ranks: &[c_int],
+    ) -> Result<Option<Self>, Error> {
         if ranks.is_empty() {
             return Ok(None);
         }

@@ -13,7 +13,7 @@ use crate::mpi::datatype::Extent;
 use crate::mpi::{Communicator, WorkArray, call};
 
 /// Both ends post the hops in the same order, so one tag serves them all.
-const TAG: c_int = 0;
+pub(super) const TAG: c_int = 0;
 
 /// Further messages between two ranks in one hop are numbered from here, so that they can be posted
 /// in any order. The tags between are those of set-ups.
@@ -94,10 +94,19 @@ impl<'a> SendRecv<'a> {
         hops: &[HopMessages],
         array: &WorkArray<'_>,
     ) -> Result<Self, Error> {
+        Self::between(communicator, hops, [array; 2])
+    }
+
+    /// For messages that leave from one array and arrive in another.
+    pub(super) fn between(
+        communicator: &'a Communicator<'a>,
+        hops: &[HopMessages],
+        [from, to]: [&WorkArray<'_>; 2],
+    ) -> Result<Self, Error> {
         let hop = |HopMessages { receives, sends }: &HopMessages| {
             Ok(Hop {
-                receives: Post::each(communicator, receives, array)?,
-                sends: Post::each(communicator, sends, array)?,
+                receives: Post::each(communicator, receives, to)?,
+                sends: Post::each(communicator, sends, from)?,
                 requests: null_requests(receives.len() + sends.len()),
             })
         };

@@ -162,7 +162,10 @@ impl<'a> SharedMemory<'a> {
 }
 
 /// The rank in `communicator` of each rank of `node`, ascending.
-fn members(communicator: &Communicator<'_>, node: &Communicator<'_>) -> Result<Vec<u64>, Error> {
+pub(super) fn members(
+    communicator: &Communicator<'_>,
+    node: &Communicator<'_>,
+) -> Result<Vec<u64>, Error> {
     let mut own = vec![0; node.size() as usize];
     own[node.rank().index()] = communicator.rank().0.into();
     let mut all = own.clone();

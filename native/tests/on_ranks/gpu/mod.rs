@@ -1,6 +1,7 @@
 //! The GPU's code: on a stand-in for CUDA that runs its kernels on the CPU, and on a GPU if there is one.
 
 mod agreement;
+mod particles;
 mod refusals;
 pub mod stand_in;
 mod steps;
@@ -31,6 +32,8 @@ fn on_stand_in(ranks: u32, buffers: Buffers) {
         assert_eq!(gpu.name().unwrap(), STAND_IN);
         agreement::with_the_host(world, &gpu, &methods(buffers));
         steps::are_those_of_the_plan(world, &gpu, &methods(buffers));
+        particles::arrive(world, &gpu, &methods(buffers));
+        particles::take_a_fixed_number_of_kernels(world, &gpu, buffers);
     });
 }
 
@@ -73,6 +76,7 @@ fn on_real_gpus(ranks: u32) {
         let gpu = Gpu::nearest(world).unwrap();
         assert_ne!(gpu.name().unwrap(), STAND_IN);
         agreement::with_the_host(world, &gpu, &methods(Buffers::Staged));
+        particles::arrive(world, &gpu, &methods(Buffers::Staged));
         let works = |choices: &Choices| match set_up(world, &gpu, *choices) {
             Err(error) => {
                 eprintln!("skipped {choices:?}: {error}");
@@ -82,6 +86,7 @@ fn on_real_gpus(ranks: u32) {
         };
         let usable: Vec<_> = methods(Buffers::Device).into_iter().filter(works).collect();
         agreement::with_the_host(world, &gpu, &usable);
+        particles::arrive(world, &gpu, &usable);
     });
 }
 
@@ -110,6 +115,7 @@ fn nvrtc_compiles_every_kernel() {
         cuda::move_kernel_source::<f64>(),
         cuda::move_kernel_source::<u8>(),
         include_str!("../../../benches/gpu/baselines.cu").into(),
+        include_str!("../../../benches/migration/baselines.cu").into(),
     ];
     let machine_code = |source: &str| cuda::compile(source, 90);
     if let Err(error @ CudaError::NoCompiler) = machine_code("") {

@@ -92,6 +92,7 @@ void advance(Stream *stream, size_t position) {
 // Turns CUDA C into C++. Every kernel takes one structure, whose size the build records.
 const char *PRELUDE = R"(
 #include <cstring>
+#include <math.h>
 #define __device__
 #define __global__
 #define __forceinline__ inline
@@ -100,6 +101,8 @@ const char *PRELUDE = R"(
 struct __align__(16) uint4 { unsigned x, y, z, w; };
 static struct { unsigned x; } threadIdx, blockIdx, blockDim;
 template <class T> T __ldg(const T *place) { return *place; }
+inline unsigned atomicAdd(unsigned *place, unsigned value) { return (*place += value) - value; }
+inline void atomicMax(unsigned *place, unsigned value) { if (*place < value) *place = value; }
 template <class A> void run(void (*kernel)(A), const void *bytes, unsigned blocks, unsigned threads, bool backwards) {
     A argument;
     memcpy(&argument, bytes, sizeof argument);
@@ -215,6 +218,9 @@ int cuMemcpyHtoDAsync_v2(char *to, const char *from, size_t bytes, Stream *strea
 int cuMemcpyDtoHAsync_v2(char *to, const char *from, size_t bytes, Stream *stream) {
     if (bytes && !on_device(from, bytes)) return INVALID_VALUE;
     return enqueue(stream, !bytes || is_pinned(to, bytes) ? "D" : "d", [=] { memcpy(to, from, bytes); });
+}
+int cuMemcpyDtoDAsync_v2(char *to, const char *from, size_t bytes, Stream *stream) {
+    return on_device(to, bytes) && on_device(from, bytes) ? enqueue(stream, "C", [=] { memcpy(to, from, bytes); }) : INVALID_VALUE;
 }
 
 int cuModuleLoadData(void **module, const char *path) { return (*module = dlopen(path, RTLD_NOW)) ? SUCCESS : INVALID_VALUE; }

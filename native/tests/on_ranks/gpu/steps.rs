@@ -15,7 +15,7 @@ use halocast_plan::workload::Workload;
 use crate::{shuffled_layout, simulated};
 
 /// What the stand-in has been asked since the last call, in the letters of [`letter`].
-fn take_calls() -> String {
+pub fn take_calls() -> String {
     // SAFETY: the stand-in declares the function like this, and keeps the text until the next call.
     unsafe {
         let driver = cudarc::driver::sys::culib();
