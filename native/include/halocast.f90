@@ -24,6 +24,11 @@ module halocast
     enumerator :: HALOCAST_NAMED = 0, HALOCAST_BY_TRIAL = 1, HALOCAST_BY_TRIAL_OF_ALL = 2
     enumerator :: HALOCAST_LAYOUT_INTERLEAVED = 0, HALOCAST_LAYOUT_STRIDED = 1
     enumerator :: HALOCAST_LAYOUT_SEPARATE = 2
+    enumerator :: HALOCAST_NEEDS_ROOM = 8, HALOCAST_ERROR_STRANDED = 9
+    enumerator :: HALOCAST_DISCOVER_NEIGHBOR = 0, HALOCAST_DISCOVER_DENSE = 1
+    enumerator :: HALOCAST_DISCOVER_ALLTOALL = 2, HALOCAST_DISCOVER_REDUCE_SCATTER = 3
+    enumerator :: HALOCAST_DISCOVER_RMA = 4, HALOCAST_DISCOVER_NBX = 5
+    enumerator :: HALOCAST_DISCOVER_NODE_AWARE_NBX = 6
   end enum
 
   type, bind(c) :: halocast_options
@@ -43,6 +48,24 @@ module halocast
     integer(c_int) :: algorithm, calls, identical_copies, trials
     integer(c_int64_t) :: entries, owned, halo, unique_points, shared_points
     type(c_ptr) :: owned_entries, halo_entries
+  end type
+
+  type, bind(c) :: halocast_box
+    integer(c_int) :: dimensions = 3, periodic(3) = 0
+    real(c_double) :: lower(3), upper(3), reach(3) = 0
+  end type
+
+  ! Arrays and offsets count from 0. item_bytes is the c_loc of an array of c_int64_t.
+  type, bind(c) :: halocast_format
+    integer(c_int) :: type, arrays
+    type(c_ptr) :: item_bytes
+    integer(c_int) :: coordinate_array(3)
+    integer(c_int64_t) :: coordinate_offset(3)
+  end type
+
+  type, bind(c) :: halocast_migration_options
+    integer(c_int) :: discovery = 0, algorithm = 0, calls = 0, buffers = 0, ranks_per_node = 0
+    type(c_ptr) :: stream = c_null_ptr
   end type
 
   interface
@@ -154,6 +177,45 @@ module halocast
     integer(c_int) function halocast_free(gs) bind(c)
       import
       type(c_ptr), intent(inout) :: gs
+    end function
+
+    integer(c_int) function halocast_migration_setup(comm, box, format, options, migration) &
+        bind(c, name="halocast_migration_setup_f")
+      import
+      integer(c_int), value :: comm
+      type(halocast_box), intent(in) :: box
+      type(halocast_format), intent(in) :: format
+      type(halocast_migration_options), intent(in) :: options
+      type(c_ptr), intent(out) :: migration
+    end function
+
+    integer(c_int) function halocast_migration_set_box(migration, box) bind(c)
+      import
+      type(c_ptr), value :: migration
+      type(halocast_box), intent(in) :: box
+    end function
+
+    ! The list has no intent, so that no compiler takes the arrays behind it to be unchanged.
+    integer(c_int) function halocast_migrate(migration, arrays, count, capacity, needed) bind(c)
+      import
+      type(c_ptr), value :: migration
+      type(c_ptr) :: arrays(*)
+      integer(c_int64_t), intent(inout) :: count
+      integer(c_int64_t), value :: capacity
+      integer(c_int64_t), intent(out) :: needed
+    end function
+
+    integer(c_int) function halocast_migration_finish(migration, arrays, count, capacity) bind(c)
+      import
+      type(c_ptr), value :: migration
+      type(c_ptr) :: arrays(*)
+      integer(c_int64_t), intent(inout) :: count
+      integer(c_int64_t), value :: capacity
+    end function
+
+    integer(c_int) function halocast_migration_free(migration) bind(c)
+      import
+      type(c_ptr), intent(inout) :: migration
     end function
   end interface
 

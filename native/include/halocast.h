@@ -1,4 +1,4 @@
-/* halocast: gather-scatter on MPI, for fields on CPUs and NVIDIA GPUs.
+/* halocast: gather-scatter and particle migration on MPI, for CPUs and NVIDIA GPUs.
  *
  *     halocast_gs *gs;
  *     halocast_setup(MPI_COMM_WORLD, ids, n, NULL, &gs);
@@ -41,6 +41,8 @@
  *   - After HALOCAST_ERROR_MPI, HALOCAST_ERROR_INTERNAL, or a null handle or communicator on only some
  *     ranks, others may be left waiting: call MPI_Abort.
  *
+ * Particles have their own contract, further down.
+ *
  * Fortran programs use the module in halocast.f90, which has the same names.
  */
 #ifndef HALOCAST_H
@@ -61,7 +63,9 @@ enum halocast_status {
     HALOCAST_ERROR_UNAVAILABLE = 4, /* The calls or the GPU cannot be used here. */
     HALOCAST_ERROR_MEMORY = 5,
     HALOCAST_ERROR_MPI = 6,
-    HALOCAST_ERROR_INTERNAL = 7 /* A bug in the library. The handle can only be freed. */
+    HALOCAST_ERROR_INTERNAL = 7, /* A bug in the library. The handle can only be freed. */
+    HALOCAST_NEEDS_ROOM = 8,     /* Enlarge the arrays, and call halocast_migration_finish. */
+    HALOCAST_ERROR_STRANDED = 9  /* This rank cannot take what is sent to it: call MPI_Abort. */
 };
 
 enum halocast_type { HALOCAST_F64 = 0, HALOCAST_F32 = 1, HALOCAST_I32 = 2, HALOCAST_I64 = 3 };
@@ -230,6 +234,83 @@ int halocast_free(halocast_gs **gs);
  * Without hwloc 2 at run time, the levels inside a node give the node. On failure *part is unchanged. */
 int halocast_split_by_level_f(MPI_Fint comm, int level, MPI_Fint *part);
 
+/* Particles.
+ *
+ * Each rank owns a box, with its lower faces and without its upper ones. The boxes fill one larger box,
+ * the domain, in any arrangement; one with no volume is allowed. A wall of the domain counts as inside.
+ * A migration wraps positions along the periodic axes and moves each particle, however far, to its
+ * owner. Arrivals take the places of leavers and then go to the end; if fewer came than left, the last
+ * particles fill the other places. All calls but halocast_migration_finish are collective.
+ *
+ * If any rank has a position that is not finite or is beyond a wall, or a wrong argument, all ranks
+ * return an error and keep their particles, some of them wrapped. The others get
+ * HALOCAST_ERROR_ELSEWHERE and the same message. On a GPU the arrays are device pointers in a list on
+ * the host, there are at most 64, and each call waits for the stream. */
+typedef struct halocast_migration halocast_migration;
+
+/* How a rank learns who sends to it. */
+enum halocast_discovery {
+    HALOCAST_DISCOVER_NEIGHBOR = 0,
+    HALOCAST_DISCOVER_DENSE = 1,
+    HALOCAST_DISCOVER_ALLTOALL = 2,
+    HALOCAST_DISCOVER_REDUCE_SCATTER = 3,
+    HALOCAST_DISCOVER_RMA = 4,
+    HALOCAST_DISCOVER_NBX = 5,
+    HALOCAST_DISCOVER_NODE_AWARE_NBX = 6
+};
+
+/* This rank's box. All but its corners must be the same on all ranks. */
+typedef struct halocast_box {
+    int dimensions; /* 2 or 3 */
+    int periodic[3];
+    double lower[3];
+    double upper[3];
+    double reach[3]; /* Boxes this near are neighbours. 0: those that touch. It affects only speed. */
+} halocast_box;
+
+/* Arrays with one item for each particle. One array of structs is one array. Nothing need be aligned. */
+typedef struct halocast_format {
+    int type; /* Of the coordinates: HALOCAST_F64 or HALOCAST_F32. */
+    int arrays;
+    const int64_t *item_bytes;    /* For each array. The list is not kept. */
+    int coordinate_array[3];      /* For each axis, the array of its coordinate, from 0, */
+    int64_t coordinate_offset[3]; /* and the first byte of that within an item. */
+} halocast_format;
+
+/* Zero is the default of every member. */
+typedef struct halocast_migration_options {
+    int discovery;      /* enum halocast_discovery */
+    int algorithm;      /* enum halocast_algorithm. By axis needs boxes that form a grid. */
+    int calls;          /* enum halocast_calls */
+    int buffers;        /* enum halocast_buffers */
+    int ranks_per_node; /* Consecutive ranks that form a node. 0: those that share memory. */
+    void *stream;       /* GPUs: a cudaStream_t that outlives the handle. */
+} halocast_migration_options;
+
+/* Sets *migration to a new handle, or to NULL on failure. options may be NULL. */
+int halocast_migration_setup_f(MPI_Fint comm, const halocast_box *box, const halocast_format *format,
+                               const halocast_migration_options *options,
+                               halocast_migration **migration);
+
+/* Changes the boxes, as after a rebalancing. On failure the handle keeps the old ones. */
+int halocast_migration_set_box(halocast_migration *migration, const halocast_box *box);
+
+/* Migrates the first *count particles of arrays with room for capacity, and updates *count.
+ *
+ * If they are too short, this rank alone gets HALOCAST_NEEDS_ROOM, with the capacity that it needs in
+ * *needed (which may be NULL). *count and the arrays are as before, but for wrapped positions, and the
+ * handle holds the arrivals. Enlarge the arrays, keeping their contents, and finish. */
+int halocast_migrate(halocast_migration *migration, void *const *arrays, int64_t *count,
+                     int64_t capacity, int64_t *needed);
+
+/* Puts the arrivals in place and sets *count. It needs no other rank, and can be called again if it
+ * fails. Until it has succeeded, the next migration fails on all ranks. */
+int halocast_migration_finish(halocast_migration *migration, void *const *arrays, int64_t *count,
+                              int64_t capacity);
+
+/* Frees *migration, which may be NULL, and sets it to NULL. */
+int halocast_migration_free(halocast_migration **migration);
+
 /* The cause of this thread's last error. It is never NULL, and lasts until the next error. */
 const char *halocast_error_message(void);
 
@@ -260,6 +341,13 @@ static inline int halocast_split_by_level(MPI_Comm comm, int level, MPI_Comm *pa
     if (status == HALOCAST_OK)
         *part = MPI_Comm_f2c(made);
     return status;
+}
+
+static inline int halocast_migration_setup(MPI_Comm comm, const halocast_box *box,
+                                           const halocast_format *format,
+                                           const halocast_migration_options *options,
+                                           halocast_migration **migration) {
+    return halocast_migration_setup_f(halocast_fortran_handle(comm), box, format, options, migration);
 }
 
 #ifdef __cplusplus

@@ -32,7 +32,7 @@ pub(crate) const CALLS: Enum<Calls> = {
     use Calls::*;
     Enum("calls", &[SendRecv, Persistent, Neighbor, Alltoallv, Rma, SharedMemory, Nccl])
 };
-const BUFFERS: Enum<Buffers> = Enum("buffers", &[Buffers::Host, Buffers::Staged, Buffers::Device]);
+pub(crate) const BUFFERS: Enum<Buffers> = Enum("buffers", &[Buffers::Host, Buffers::Staged, Buffers::Device]);
 
 impl<T: Copy + PartialEq> Enum<T> {
     #[inline]
@@ -72,6 +72,13 @@ pub(crate) fn pointer<T>(
         Some(start) if start.is_aligned() => Ok(start),
         _ => Err(Failure::Pointer(name)),
     }
+}
+
+/// Nodes of consecutive ranks, unless `ranks_per_node` is 0.
+pub(crate) fn layout(ranks: u32, ranks_per_node: c_int) -> Result<Option<Layout>, Failure> {
+    let per_node = within("ranks_per_node", ranks_per_node, 0..=MAX_RANKS.into())? as u32;
+    let layout = (per_node > 0).then(|| Layout::block(ranks, per_node)).transpose();
+    Ok(layout.map_err(halocast_native::Error::from)?)
 }
 
 /// `halocast_options`.
@@ -121,14 +128,10 @@ impl Options {
             let host = "stream and asynchronous are for GPUs; set buffers to staged or device";
             return Err(Failure::Conflict(host));
         }
-        let size = |name, value, least| {
-            Ok::<_, Failure>(within(name, value, least..=MAX_RANKS.into())? as u32)
+        let side = |axis: usize| {
+            within("a side of grid", self.grid[axis], 1..=MAX_RANKS.into()).map(|side| side as u32)
         };
-        let side = |axis: usize| size("a side of grid", self.grid[axis], 1);
-        let layout = match size("ranks_per_node", self.ranks_per_node, 0)? {
-            0 => None,
-            per_node => Some(Layout::block(ranks, per_node).map_err(halocast_native::Error::from)?),
-        };
+        let layout = layout(ranks, self.ranks_per_node)?;
         let options = halocast_native::Options {
             choice,
             unique: self.unique != 0,

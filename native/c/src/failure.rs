@@ -7,6 +7,7 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use halocast_native::Error;
 use halocast_native::cuda::CudaError;
 use halocast_native::mpi::Communicator;
+use halocast_native::particles::MigrationError;
 use halocast_plan::units::Rank;
 
 /// Why a call failed.
@@ -36,6 +37,8 @@ enum Status {
     Memory,
     Mpi,
     Internal,
+    NeedsRoom,
+    Stranded,
 }
 
 impl Failure {
@@ -53,9 +56,19 @@ impl Failure {
                 }
                 Error::Cuda(CudaError::TooManyArrays(_)) => Status::Argument,
                 Error::Calls { .. } | Error::Cuda(_) => Status::Unavailable,
+                Error::Migration(MigrationError::NeedsRoom(_)) => Status::NeedsRoom,
+                Error::Migration(MigrationError::Unfinished) => Status::Order,
+                Error::Migration(MigrationError::OnRank { .. }) => Status::Elsewhere,
+                Error::Migration(MigrationError::Stranded(_)) => Status::Stranded,
                 _ => Status::Argument,
             },
         }
+    }
+}
+
+impl From<MigrationError> for Failure {
+    fn from(error: MigrationError) -> Self {
+        Self::Library(error.into())
     }
 }
 

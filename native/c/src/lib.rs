@@ -8,7 +8,9 @@ mod failure;
 mod fields;
 mod handle;
 mod levels;
+mod migration;
 mod operations;
+mod particles;
 mod queries;
 mod setup;
 
@@ -17,6 +19,8 @@ pub use failure::halocast_error_message;
 pub use fields::Fields;
 pub use handle::Handle;
 pub use levels::*;
+pub use migration::*;
 pub use operations::*;
+pub use particles::{MigrationOptions, OwnBox, ParticleFormat};
 pub use queries::*;
 pub use setup::*;

@@ -1,7 +1,6 @@
 //! Making, changing and freeing handles.
 
 use std::ffi::{c_char, c_int};
-use std::mem::ManuallyDrop;
 use std::ptr::{NonNull, null_mut};
 use std::rc::Rc;
 
@@ -13,7 +12,7 @@ use mpi::ffi::{self, RSMPI_Fint};
 use crate::arguments::{ALGORITHMS, CALLS, Options, pointer, within};
 use crate::backend::Backend;
 use crate::failure::{Failure, status_of, together};
-use crate::handle::{Handle, agree_on, with_handle};
+use crate::handle::{Handle, agree_on, free, with_handle};
 
 /// # Safety
 /// The result is dropped before `MPI_Finalize`.
@@ -136,18 +135,6 @@ pub unsafe extern "C" fn halocast_set_method(
 /// Frees a handle.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn halocast_free(handle: *mut *mut Handle) -> c_int {
-    // SAFETY: the header asks the caller to vouch for the handle, which a set-up made with `Box`.
-    status_of(|| unsafe {
-        let handle = pointer("the place of the handle", handle, 1)?.replace(null_mut());
-        if handle.is_null() {
-            return Ok(());
-        }
-        // Without MPI, or with messages in an unknown state, the memory is left to the process's end.
-        let handle = ManuallyDrop::new(Box::from_raw(handle));
-        require_running()?;
-        if !handle.broken {
-            drop(ManuallyDrop::into_inner(handle));
-        }
-        Ok(())
-    })
+    // SAFETY: the header asks the caller to vouch for the handle.
+    unsafe { free(handle) }
 }

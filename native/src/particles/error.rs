@@ -54,6 +54,8 @@ pub enum MigrationError {
     NeedsRoom(usize),
     #[error("the last migration is unfinished, and holds particles that arrived; finish it first")]
     Unfinished,
+    #[error("{0}")]
+    Refused(String),
     #[error("on rank {rank}, {cause}")]
     OnRank { rank: Rank, cause: String },
     #[error("{0}; other ranks may be waiting for this one, so abort the job")]

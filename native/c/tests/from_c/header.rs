@@ -26,6 +26,9 @@ macro_rules! spell {
 spell!(i32 => "int", u32 => "uint32_t", i64 => "int64_t", f64 => "double", c_char => "char");
 spell!(c_void => "void", [i32; 3] => "__typeof__(int[3])", Handle => "halocast_gs");
 spell!(Fields => "halocast_fields", Options => "halocast_options", Info => "halocast_info");
+spell!(Migrator => "halocast_migration", MigrationOptions => "halocast_migration_options");
+spell!(OwnBox => "halocast_box", ParticleFormat => "halocast_format");
+spell!([f64; 3] => "__typeof__(double[3])", [i64; 3] => "__typeof__(int64_t[3])");
 
 impl<T: InC> InC for *mut T {
     fn spelling() -> String {
@@ -93,6 +96,9 @@ fn the_header_has_the_types_of_the_library() {
         halocast_start_scatter(_, _, _, _) halocast_finish(_) halocast_set_method(_, _, _)
         halocast_check(_) halocast_describe(_, _) halocast_trial(_, _, _, _, _) halocast_free(_)
         halocast_error_message() halocast_split_by_level_f(_, _, _)
+        halocast_migration_setup_f(_, _, _, _, _)
+        halocast_migration_set_box(_, _) halocast_migrate(_, _, _, _, _)
+        halocast_migration_finish(_, _, _, _) halocast_migration_free(_)
     };
     let (header, module) = (read("halocast.h"), read("halocast.f90"));
     let declared = header.lines().filter_map(|line| {
@@ -110,6 +116,9 @@ fn the_header_has_the_types_of_the_library() {
         ranks_per_node grid asynchronous stream);
     text += &structure!(Info: algorithm calls identical_copies trials entries owned halo
         unique_points shared_points owned_entries halo_entries);
+    text += &structure!(OwnBox: dimensions periodic lower upper reach);
+    text += &structure!(ParticleFormat: r#type arrays item_bytes coordinate_array coordinate_offset);
+    text += &structure!(MigrationOptions: discovery algorithm calls buffers ranks_per_node stream);
     let source = tempfile::Builder::new().suffix(".c").tempfile().unwrap();
     std::fs::write(&source, text).unwrap();
     build("mpicc", &format!("-std=c11 {STRICT}"), &[source.path().into(), shared()]);

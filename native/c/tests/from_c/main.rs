@@ -13,6 +13,9 @@ use tempfile::TempDir;
 
 const STRICT: &str = "-Wall -Wextra -Wpedantic -Werror";
 
+/// The sum is that of the numbers from 1 to 300.
+const GATHERED: &str = "rank 0 has 300 particles, whose ids sum to 45150\n";
+
 fn in_native(path: &str) -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join("..").join(path)
 }
@@ -46,6 +49,14 @@ fn run(directory: &TempDir, ranks: u32, settings: &[String]) -> String {
     launcher::launch(ranks, settings, directory.path().join("program"), &[])
 }
 
+/// The settings for the stand-in for CUDA, and the library to link.
+fn with_stand_in() -> (Vec<String>, PathBuf) {
+    let settings = stand_in::settings(false);
+    let stand_in = settings.iter().find_map(|line| line.strip_prefix("STAND_IN_DIRECTORY="));
+    let driver = Path::new(stand_in.unwrap()).join("libcuda.so");
+    (settings, driver)
+}
+
 fn check_chain(directory: &TempDir) {
     assert_eq!(run(directory, 1, &[]), "101 points, length 100\n");
     assert_eq!(run(directory, 3, &[]), "301 points, length 300\n");
@@ -71,7 +82,9 @@ fn the_example_runs_in_fortran() {
         return eprintln!("skipped: there is no Fortran compiler");
     }
     let [module, example] = ["include/halocast.f90", "examples/c/chain.f90"].map(in_native);
-    check_chain(&build("mpif90", "-std=f2008", &[module, example, shared()]));
+    check_chain(&build("mpif90", "-std=f2008", &[module.clone(), example, shared()]));
+    let files = [module, in_native("examples/c/particles.f90"), shared()];
+    assert_eq!(run(&build("mpif90", "-std=f2008 -O2", &files), 3, &[]), GATHERED);
 }
 
 #[test]
@@ -91,9 +104,20 @@ fn each_level_has_a_communicator() {
 
 #[test]
 fn the_contract_holds_on_the_stand_in_for_cuda() {
-    let settings = stand_in::settings(false);
-    let stand_in = settings.iter().find_map(|line| line.strip_prefix("STAND_IN_DIRECTORY="));
-    let driver = Path::new(stand_in.unwrap()).join("libcuda.so");
+    let (settings, driver) = with_stand_in();
     let files = [in_native("c/tests/from_c/contract.c"), shared(), driver];
     assert_eq!(run(&build("mpicc", "-DON_GPU", &files), 3, &settings), "kept\n");
+}
+
+#[test]
+fn particles_migrate_and_their_arrays_grow() {
+    let files = [in_native("examples/c/particles.c"), shared()];
+    assert_eq!(run(&build("mpicc", &format!("-std=c99 {STRICT}"), &files), 3, &[]), GATHERED);
+}
+
+#[test]
+fn the_contract_of_particles_holds_on_the_host_and_on_the_stand_in() {
+    let (settings, driver) = with_stand_in();
+    let files = [in_native("c/tests/from_c/particles.c"), shared(), driver];
+    assert_eq!(run(&build("mpicc", &format!("-std=c99 {STRICT}"), &files), 3, &settings), "kept\n");
 }

@@ -1,0 +1,149 @@
+//! Draws, pushes and migrates particles, and verifies every migration.
+
+mod cloud;
+mod mover;
+
+use std::time::Instant;
+
+use anyhow::{Result, ensure};
+use halocast_native::cuda::DeviceMigration;
+use halocast_native::mpi::{Reduction, Transfer};
+use halocast_native::particles::{Boxes, Migration, MigrationOptions};
+use halocast_plan::choices::Choices;
+use halocast_plan::particles::decomposition::Decomposition;
+use halocast_plan::particles::swarm::Swarm;
+use halocast_plan::units::Bytes;
+use halocast_traces::handoff::{ParticleCounts, Report, Row};
+use halocast_traces::particles::ParticleOptions;
+
+use crate::{Context, or_refusal, timing, together, watcher};
+use cloud::{Cloud, LEAST_BYTES};
+use mover::Mover;
+
+/// Copies of a rank's particles: as drawn, as they move, and room for the latter to grow.
+const COPIES: f64 = 2.5;
+
+/// A rank's particles as they start.
+struct Start {
+    swarm: Swarm,
+    boxes: Decomposition,
+    cloud: Cloud,
+}
+
+/// One run through all the steps.
+#[derive(Default)]
+struct Course {
+    /// This rank's time for each step.
+    seconds: Vec<f64>,
+    /// The particles, messages and bytes that it sent in them.
+    sent: [u64; 3],
+    rebalancings: u32,
+}
+
+pub fn run(context: &Context<'_>, options: &ParticleOptions) -> Result<Vec<Row>> {
+    let start = or_refusal(draw(context, options))?;
+    context.each_method(|choices| match &start {
+        Ok(start) => measure(context, start, choices),
+        Err(reason) => Err(crate::Refusal(reason.clone()).into()),
+    })
+}
+
+fn draw(context: &Context<'_>, options: &ParticleOptions) -> Result<Start> {
+    let ranks = context.ranks;
+    let describe = || {
+        let swarm = options.swarm(&context.problem.job.options)?;
+        ensure!(
+            swarm.particle_bytes.0 >= LEAST_BYTES as u64,
+            "run pushes and verifies particles, which needs a --particle-bytes of {LEAST_BYTES} or more"
+        );
+        Ok((swarm.decomposition(ranks.size(), 0)?, swarm))
+    };
+    let (boxes, swarm) = together(ranks, describe())?;
+    let bytes = swarm.loads(&boxes, 0)[ranks.rank().index()] * swarm.particle_bytes.0 as f64;
+    together(ranks, context.hosts.check_memory(Bytes((COPIES * bytes) as u64)))?;
+    watcher::expect(Bytes(bytes as u64));
+    Ok(Start { cloud: Cloud::draw(&swarm, &boxes, ranks.rank()), swarm, boxes })
+}
+
+fn measure(context: &Context<'_>, start: &Start, choices: Choices) -> Result<Report> {
+    let (ranks, steps) = (context.ranks, f64::from(start.swarm.steps));
+    let options = MigrationOptions {
+        discovery: context.problem.job.options.discovery.unwrap_or_default(),
+        algorithm: choices.algorithm,
+        calls: choices.calls,
+        layout: Some(context.layout.clone()),
+    };
+    let (mut mover, setup) = timing::set_up(context, || {
+        let (boxes, format) = (Boxes::of(&start.boxes, start.swarm.reach())?, start.cloud.format()?);
+        Ok(match context.gpu_for(choices.buffers)? {
+            None => Mover::Host(Migration::new(ranks, boxes, format, options)?.into()),
+            Some(gpu) => Mover::Device(DeviceMigration::new(ranks, gpu, boxes, format, choices.buffers, options)?.into(), gpu),
+        })
+    })?;
+
+    // The first run makes connections and buffers. It counts only if no other is affordable.
+    let (mut cloud, mut fault, began) = (start.cloud.clone(), None, Instant::now());
+    let mut course = follow(context, start, &mut mover, &mut cloud, &mut fault)?;
+    let [each] = ranks.reduce(Reduction::Maximum, [began.elapsed().as_secs_f64()])?;
+    let repeats = context.problem.iterations.unwrap_or(timing::affordable(each));
+    let mean_step = |course: &Course| {
+        let mut slowest = course.seconds.clone();
+        ranks.reduce_into(Reduction::Maximum, &course.seconds, &mut slowest)?;
+        anyhow::Ok(slowest.iter().sum::<f64>() / steps)
+    };
+    let mut times = Vec::from_iter((repeats == 0).then(|| mean_step(&course)).transpose()?);
+    for _ in 0..repeats {
+        if course.rebalancings > 0 {
+            mover.set_boxes(Boxes::of(&start.boxes, start.swarm.reach())?)?;
+        }
+        cloud.restore(&start.cloud);
+        course = follow(context, start, &mut mover, &mut cloud, &mut fault)?;
+        times.push(mean_step(&course)?);
+    }
+    times.sort_by(f64::total_cmp);
+
+    let [moved_particles, messages, bytes] = ranks.reduce(Reduction::Sum, course.sent)?.map(|all| all as f64 / steps);
+    let report = Report {
+        messages: messages.round() as u64,
+        bytes: Bytes(bytes.round() as u64),
+        particles: Some(ParticleCounts { moved_particles, rebalancings: course.rebalancings }),
+        gpu: context.gpu_for(choices.buffers)?.map(|gpu| gpu.name()).transpose()?,
+        ..timing::report(context, &times, setup)?
+    };
+    context.conclude(report, fault)
+}
+
+/// Runs all steps, and keeps the first `fault`. A rebalancing is verified, but not timed or counted.
+fn follow(context: &Context<'_>, start: &Start, mover: &mut Mover<'_>, cloud: &mut Cloud, fault: &mut Option<String>) -> Result<Course> {
+    let (ranks, swarm) = (context.ranks, &start.swarm);
+    let mut migrate = |mover: &mut Mover<'_>, cloud: &mut Cloud, boxes: &Decomposition, step: u32| {
+        let before = cloud.fingerprint(ranks, &swarm.domain)?;
+        let migrated = mover.migrate(ranks, cloud)?;
+        let wrong = before.fault(cloud.fingerprint(ranks, &swarm.domain)?, swarm.count, &swarm.domain);
+        let wrong = cloud.misplaced(boxes, ranks.rank()).or(wrong);
+        *fault = fault.take().or(wrong.map(|wrong| format!("after step {step}, {wrong}")));
+        anyhow::Ok(migrated)
+    };
+    let (mut course, mut boxes, mut age) = (Course::default(), start.boxes.clone(), 0);
+    for step in 1..=swarm.steps {
+        cloud.push(swarm.pusher());
+        let (moved, seconds) = migrate(mover, cloud, &boxes, step)?;
+        course.seconds.push(seconds);
+        course.sent[0] += moved.left as u64;
+        for transfer in mover.transfers() {
+            if let Transfer::Send(_, bytes) = transfer {
+                course.sent = [course.sent[0], course.sent[1] + 1, course.sent[2] + bytes.0];
+            }
+        }
+        age += 1;
+        let deviation = (moved.count as f64 / swarm.count as f64 - 1.0 / f64::from(ranks.size())).abs();
+        let [deviation] = ranks.reduce(Reduction::Maximum, [deviation])?;
+        if step < swarm.steps && swarm.rebalancing.is_due(age, || deviation) {
+            (boxes, age) = (swarm.decomposition(ranks.size(), step)?, 0);
+            mover.set_boxes(Boxes::of(&boxes, swarm.reach())?)?;
+            migrate(mover, cloud, &boxes, step)?;
+            course.rebalancings += 1;
+        }
+    }
+    Ok(course)
+}

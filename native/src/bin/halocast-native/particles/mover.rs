@@ -1,0 +1,64 @@
+//! Times the migration of a cloud, on the host or on a GPU.
+
+use std::time::Instant;
+
+use anyhow::Result;
+use halocast_native::Error;
+use halocast_native::cuda::{DeviceArray, DeviceColumn, DeviceMigration, Gpu};
+use halocast_native::mpi::{Communicator, Transfer};
+use halocast_native::particles::{Boxes, Migration, Moved};
+
+use super::cloud::Cloud;
+use crate::together;
+
+pub enum Mover<'a> {
+    Host(Box<Migration<'a>>),
+    /// The cloud is copied to the GPU and back, outside the time.
+    Device(Box<DeviceMigration<'a>>, &'a Gpu),
+}
+
+impl Mover<'_> {
+    pub fn set_boxes(&mut self, boxes: Boxes) -> Result<(), Error> {
+        match self {
+            Self::Host(host) => host.set_boxes(boxes),
+            Self::Device(device, _) => device.set_boxes(boxes),
+        }
+    }
+
+    pub fn transfers(&self) -> &[Transfer] {
+        match self {
+            Self::Host(host) => host.transfers(),
+            Self::Device(device, _) => device.transfers(),
+        }
+    }
+
+    /// Also returns this rank's seconds, from a barrier.
+    pub fn migrate(&mut self, ranks: &Communicator<'_>, cloud: &mut Cloud) -> Result<(Moved, f64)> {
+        let timed = |migrate: &mut dyn FnMut() -> Result<Moved, Error>| {
+            ranks.barrier()?;
+            let start = Instant::now();
+            anyhow::Ok((migrate()?, start.elapsed().as_secs_f64()))
+        };
+        let (count, format) = (cloud.count(), cloud.format()?);
+        let mut columns = cloud.columns();
+        let (device, gpu) = match self {
+            Self::Host(host) => return timed(&mut || host.migrate(&mut columns)),
+            Self::Device(device, gpu) => (device, *gpu),
+        };
+        // A code on a GPU keeps room to spare, so that its arrays seldom move.
+        let copies = columns.iter_mut().zip(format.item_bytes()).map(|(column, item)| {
+            column.resize_to((count + count / 4 + 1024) * item);
+            Ok(DeviceArray::from_host(gpu, column.bytes())?)
+        });
+        let mut copies: Vec<_> = together(ranks, copies.collect())?;
+        let mut arrays = Vec::from_iter(copies.iter_mut().map(|copy| copy as &mut dyn DeviceColumn));
+        let (moved, seconds) = timed(&mut || device.migrate(count, &mut arrays))?;
+        for ((column, copy), item) in columns.into_iter().zip(copies).zip(format.item_bytes()) {
+            let mut bytes = vec![0; copy.len()];
+            copy.download(&mut bytes)?;
+            column.resize_to(moved.count * item);
+            column.bytes().copy_from_slice(&bytes[..moved.count * item]);
+        }
+        Ok((moved, seconds))
+    }
+}
