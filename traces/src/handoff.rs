@@ -187,6 +187,9 @@ pub struct Report {
     /// For conjugate gradients or a search, what it found.
     #[serde(flatten)]
     pub answer: Option<crate::irregular::Answer>,
+    /// For particles, what moved.
+    #[serde(flatten)]
+    pub particles: Option<ParticleCounts>,
     /// For buffers on a GPU, what the driver calls that of rank 0.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub gpu: Option<String>,
@@ -194,6 +197,15 @@ pub struct Report {
     pub hosts: u32,
     /// Whether those were the layout's nodes, rank for rank.
     pub hosts_match_layout: bool,
+}
+
+/// What a run of particles counted.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct ParticleCounts {
+    /// The particles that changed their rank in the mean step.
+    pub moved_particles: f64,
+    /// How often the boxes were cut anew.
+    pub rebalancings: u32,
 }
 
 /// One measurement of a task.

@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 
 use anyhow::Result;
 use halocast_plan::choices::Choices;
+use halocast_traces::job::{Job, JobOptions};
 use serde::Serialize;
 
 use super::run::{Measurement, place};
@@ -31,7 +32,7 @@ pub fn write(measurements: &[Measurement<'_>], library: &str, json: bool) -> Res
         parts.push(format!("{place}, {} placement", case.placement));
     }
     let predicts = measurements.iter().any(|one| one.prediction.is_some());
-    for problem in measurements.chunk_by(|one, other| one.row.problem == other.row.problem) {
+    for problem in measurements.chunk_by(share_a_table) {
         let case = problem[0].case;
         let rows: Vec<_> = (problem.iter().filter_map(|one| cells(one, predicts))).collect();
         let Some(first) = rows.first() else { continue };
@@ -56,12 +57,22 @@ pub fn write(measurements: &[Measurement<'_>], library: &str, json: bool) -> Res
     Ok(parts.join("\n\n"))
 }
 
+/// Jobs that differ only in their discovery have one table.
+fn share_a_table(one: &Measurement<'_>, other: &Measurement<'_>) -> bool {
+    let without_discovery = |job: &Job| JobOptions { discovery: None, ..job.options.clone() };
+    one.row.problem == other.row.problem
+        || one.case.discovery().is_some()
+            && one.job.workload == other.job.workload
+            && without_discovery(one.job) == without_discovery(other.job)
+}
+
 /// The title and the text of each column, unless the row was skipped.
 fn cells(measurement: &Measurement<'_>, predicts: bool) -> Option<Vec<(&'static str, String)>> {
     let row = &measurement.row;
     let measured = row.result.as_ref().ok()?;
     let trial = if row.by_trial { "trial: " } else { "" };
     let mut cells = Vec::from_iter(row.operation.map(|one| ("operation", one.to_string())));
+    cells.extend(measurement.case.discovery().map(|one| ("discovery", one.to_string())));
     cells.extend([
         ("buffers", row.choices.buffers.to_string()),
         ("algorithm", format!("{trial}{}", row.choices.algorithm)),

@@ -1,7 +1,7 @@
 //! The report of `run`.
 
 use anyhow::{Result, anyhow};
-use halocast_plan::choices::Choices;
+use halocast_plan::choices::{Choices, Discovery};
 use halocast_plan::units::Seconds;
 use halocast_sim::prediction::Prediction;
 use halocast_traces::handoff::{Operation, Report, Row};
@@ -36,6 +36,8 @@ struct Fields<'a> {
     not_predicted: Option<String>,
     #[serde(flatten)]
     choices: Choices,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    discovery: Option<Discovery>,
     by_trial: bool,
     placement: &'a str,
     library: &'a str,
@@ -114,6 +116,7 @@ impl Measurement<'_> {
             }),
             not_predicted: self.not_predicted(),
             choices: row.choices,
+            discovery: case.discovery(),
             by_trial: row.by_trial,
             placement: &case.placement,
             library,
@@ -151,6 +154,9 @@ pub fn write(measurement: &Measurement<'_>, library: &str, json: bool) -> Result
     if let Some([items, messages]) = measurement.item_rates() {
         details += &format!("\n{items:.2e} items/s, in {messages:.2e} messages/s");
     }
+    details.extend(measured.particles.map(|counted| {
+        format!("\n{:.0} particles changed their rank in the mean step", counted.moved_particles)
+    }));
     details.extend(measured.answer.map(|answer| format!("\n{answer}")));
     details += &match &measurement.prediction {
         Some(Ok(Prediction { seconds, low, high, .. })) => format!(
@@ -166,6 +172,9 @@ pub fn write(measurement: &Measurement<'_>, library: &str, json: bool) -> Result
         (false, _) => "NOT verified",
         (true, None) if measurement.item_rates().is_some() => {
             "Verified against values that no message carried"
+        }
+        (true, None) if measured.particles.is_some() => {
+            "Verified after every step: each particle once, on its rank, with its attributes"
         }
         (true, None) if row.operation.is_some() => "Verified against the serial answer",
         (true, None) => "Verified: every byte arrived",

@@ -36,6 +36,8 @@ enum Dimension {
     Operations,
     /// Host, staged and device
     Buffers,
+    /// Every way in which the receivers of particles learn their senders
+    Discoveries,
     /// All of these, as far as other options leave them open
     All,
     /// The threads of irregular, from one to a thread on every core
@@ -166,9 +168,23 @@ impl TableOptions {
         legal(all, |method| outline.allows(method.algorithm).and(method.check()))
     }
 
-    /// `job` at each order and size.
+    /// `job` at each order and size, or with each discovery.
     pub fn jobs(&self, job: &Job) -> Result<Vec<Job>> {
+        let has_particles = matches!(job.workload, WorkloadOptions::Particles(_));
+        ensure!(
+            has_particles || !self.compare.contains(&Dimension::Discoveries),
+            "only particles have a discovery to vary; leave out --compare discoveries"
+        );
+        self.check_open(Dimension::Discoveries, job.options.discovery.is_some(), "--discovery")?;
+        let with_discovery = |discovery| Job {
+            workload: job.workload.clone(),
+            options: JobOptions { discovery: Some(discovery), ..job.options.clone() },
+        };
         let gs = match &job.workload {
+            _ if has_particles && !self.sweeps() => {
+                let discoveries = self.values(Dimension::Discoveries, job.options.discovery);
+                return Ok(discoveries.into_iter().map(with_discovery).collect());
+            }
             _ if !self.sweeps() => return Ok(vec![job.clone()]),
             WorkloadOptions::Gs(gs) => gs,
             _ => {
@@ -228,7 +244,7 @@ fn legal<T>(mut all: Vec<T>, check: impl Fn(&T) -> Result<(), PlanError>) -> Res
     Ok(all)
 }
 
-/// Loads jobs that differ only in size and order. All get the first one's layout, and its partition.
+/// Loads jobs that differ only in size, order or discovery. All get the first one's layout, and its partition.
 pub fn load(jobs: &[Job]) -> Result<Vec<Case>> {
     let mut first = Case::load(&jobs[0])?;
     let partitioned = first.partitioned.take();
@@ -243,6 +259,13 @@ pub fn load(jobs: &[Job]) -> Result<Vec<Case>> {
                     title: first.title.replace(&old, &new),
                     ..first.clone()
                 }
+            }
+            (_, _, WorkloadOptions::Particles(_)) => {
+                let mut case = first.clone();
+                if let Workload::Migrations(migrations) = &mut case.workload {
+                    migrations.discovery = job.options.discovery.unwrap_or_default();
+                }
+                case
             }
             _ => Case::load(job)?,
         };

@@ -7,6 +7,7 @@ mod emulation;
 mod faults;
 mod irregular;
 mod launching;
+mod particles;
 mod results;
 #[path = "../../../native/tests/on_ranks/gpu/stand_in.rs"]
 mod stand_in;

@@ -119,6 +119,7 @@ impl MultiPass {
         for (&count, buffer) in arrivals.iter().zip(incoming) {
             let mut end = 0;
             for_each_attribute!(cloud, |array| end += append(array, count, &buffer[end..]));
+            debug_assert_eq!(end, count * VALUES_PER_PARTICLE);
         }
     }
 
@@ -129,12 +130,8 @@ impl MultiPass {
             #[inline(always)]
             || {
                 for (owner, &[x, y, z]) in owners.iter_mut().zip(&cloud.positions) {
-                    let inside = (0.0 <= x)
-                        & (x < ranks as f64)
-                        & (0.0 <= y)
-                        & (y < 1.0)
-                        & (0.0 <= z)
-                        & (z < 1.0);
+                    let within = |at: f64, end: f64| (0.0 <= at) & (at < end);
+                    let inside = within(x, ranks as f64) & within(y, 1.0) & within(z, 1.0);
                     // SAFETY: the number is in range. Only this conversion is vectorised.
                     *owner = unsafe {
                         if inside { x } else { f64::from(rank) }.to_int_unchecked::<i32>()

@@ -60,7 +60,7 @@ impl Cloud {
             (self.left..self.left + 1.0).contains(&self.positions[index][0])
                 && (self.velocities[index], self.fields[index]) == ([-number; 3], [2.0 * number; 3])
         };
-        let own = self.charges.iter().map(|&[number]| number as u64 + 1).sum();
+        let own: u64 = self.charges.iter().map(|&[number]| number as u64 + 1).sum();
         let ([sum], all) =
             (world.reduce(Reduction::Sum, [own])?, count as u64 * u64::from(world.size()));
         ensure!(

@@ -32,7 +32,8 @@ pub(crate) const CALLS: Enum<Calls> = {
     use Calls::*;
     Enum("calls", &[SendRecv, Persistent, Neighbor, Alltoallv, Rma, SharedMemory, Nccl])
 };
-pub(crate) const BUFFERS: Enum<Buffers> = Enum("buffers", &[Buffers::Host, Buffers::Staged, Buffers::Device]);
+pub(crate) const BUFFERS: Enum<Buffers> =
+    Enum("buffers", &[Buffers::Host, Buffers::Staged, Buffers::Device]);
 
 impl<T: Copy + PartialEq> Enum<T> {
     #[inline]

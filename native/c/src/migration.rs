@@ -55,9 +55,13 @@ impl Backend {
             }
             Self::Device(device, gpu) => {
                 // SAFETY: the caller vouches for the arrays.
-                let adopt = |array: &NonNull<[u8]>| unsafe { DeviceArray::<u8>::from_raw(gpu, array.addr().get() as u64, array.len()) };
+                let adopt = |array: &NonNull<[u8]>| unsafe {
+                    DeviceArray::<u8>::from_raw(gpu, array.addr().get() as u64, array.len())
+                };
                 let mut arrays = Vec::from_iter(arrays.iter().map(adopt));
-                let columns = &mut Vec::from_iter(arrays.iter_mut().map(|array| array as &mut dyn DeviceColumn));
+                let columns = &mut Vec::from_iter(
+                    arrays.iter_mut().map(|array| array as &mut dyn DeviceColumn),
+                );
                 match count {
                     Some(count) => device.start(count, columns),
                     None => device.finish(columns),
@@ -88,30 +92,50 @@ pub unsafe extern "C" fn halocast_migration_setup_f(
     // SAFETY: the header asks the caller to vouch for each pointer that is not null, and for the stream.
     // The handle keeps the communicator and the GPU in place until the migration has been dropped.
     status_of(|| unsafe {
-        let result = pointer("the place for the handle", handle, 1).inspect(|place| place.write(null_mut()));
+        let result =
+            pointer("the place for the handle", handle, 1).inspect(|place| place.write(null_mut()));
         let communicator = Rc::new(duplicate(communicator)?);
-        let (ranks, given) = (&*Rc::as_ptr(&communicator), options.as_ref().copied().unwrap_or_default());
+        let (ranks, given) =
+            (&*Rc::as_ptr(&communicator), options.as_ref().copied().unwrap_or_default());
         let (boxes, dimensions) = OwnBox::gather(own, ranks)?;
-        let format = pointer("format", format, 1).and_then(|format| format.as_ref().read(dimensions));
+        let format =
+            pointer("format", format, 1).and_then(|format| format.as_ref().read(dimensions));
         let checked = || Ok((result?, format?, given.read(ranks.size())?));
         let (result, format, (options, buffers)) = agree_on(ranks, given.buffers, checked())?;
         let set_up = || {
             if !buffers.on_gpu() {
-                return Ok(Backend::Host(Migration::new(ranks, boxes, format.clone(), options)?.into()));
+                return Ok(Backend::Host(
+                    Migration::new(ranks, boxes, format.clone(), options)?.into(),
+                ));
             }
             let gpu = Rc::new(Gpu::on_stream(ranks, given.stream)?);
-            let device = DeviceMigration::new(ranks, &*Rc::as_ptr(&gpu), boxes, format.clone(), buffers, options)?;
+            let device = DeviceMigration::new(
+                ranks,
+                &*Rc::as_ptr(&gpu),
+                boxes,
+                format.clone(),
+                buffers,
+                options,
+            )?;
             Ok::<_, Error>(Backend::Device(device.into(), gpu))
         };
         let backend = together(ranks, set_up())?;
-        result.write(Box::into_raw(Box::new(Migrator { backend, communicator, format, broken: false })));
+        result.write(Box::into_raw(Box::new(Migrator {
+            backend,
+            communicator,
+            format,
+            broken: false,
+        })));
         Ok(())
     })
 }
 
 /// Changes the boxes.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn halocast_migration_set_box(handle: *mut Migrator, own: *const OwnBox) -> c_int {
+pub unsafe extern "C" fn halocast_migration_set_box(
+    handle: *mut Migrator,
+    own: *const OwnBox,
+) -> c_int {
     // SAFETY: the header asks the caller to vouch for both.
     unsafe {
         with_handle(handle, |handle| {
@@ -162,7 +186,8 @@ pub unsafe extern "C" fn halocast_migration_finish(
     // SAFETY: the header asks the caller to vouch for each pointer that is not null.
     unsafe {
         with_handle(handle, |Migrator { backend, format, .. }| {
-            let (count, arrays) = (pointer("count", count, 1)?, particles::arrays(format, arrays, capacity)?);
+            let (count, arrays) =
+                (pointer("count", count, 1)?, particles::arrays(format, arrays, capacity)?);
             count.write(backend.half(None, &arrays)?.count as i64);
             Ok(())
         })

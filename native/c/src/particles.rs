@@ -4,7 +4,9 @@ use std::ffi::{c_int, c_void};
 use std::ptr::NonNull;
 
 use halocast_native::mpi::Communicator;
-use halocast_native::particles::{self, Bounds, Boxes, Coordinate, Discovery, Format, MAX_ATTRIBUTES, MAX_PARTICLE_BYTES};
+use halocast_native::particles::{
+    self, Bounds, Boxes, Coordinate, Discovery, Format, MAX_ATTRIBUTES, MAX_PARTICLE_BYTES,
+};
 use halocast_plan::choices::{Buffers, ValueType};
 use smallvec::SmallVec;
 
@@ -35,16 +37,22 @@ impl OwnBox {
     ///
     /// # Safety
     /// `own` is null, or points to a box.
-    pub(crate) unsafe fn gather(own: *const Self, ranks: &Communicator<'_>) -> Result<(Boxes, usize), Failure> {
+    pub(crate) unsafe fn gather(
+        own: *const Self,
+        ranks: &Communicator<'_>,
+    ) -> Result<(Boxes, usize), Failure> {
         // SAFETY: the caller vouches for it.
         let own = together(ranks, pointer("box", own, 1).map(|own| unsafe { own.read() }))?;
-        let dimensions = agree_on(ranks, own.dimensions, within("dimensions", own.dimensions, 2..=3))?;
-        let boxes = if dimensions == 2 { own.with_all::<2>(ranks) } else { own.with_all::<3>(ranks) }?;
+        let dimensions =
+            agree_on(ranks, own.dimensions, within("dimensions", own.dimensions, 2..=3))?;
+        let boxes =
+            if dimensions == 2 { own.with_all::<2>(ranks) } else { own.with_all::<3>(ranks) }?;
         Ok((together(ranks, boxes.with_reach(&own.reach[..dimensions]))?, dimensions))
     }
 
     fn with_all<const D: usize>(&self, ranks: &Communicator<'_>) -> Result<Boxes, Failure> {
-        let [lower, upper] = [self.lower, self.upper].map(|at| std::array::from_fn(|axis| at[axis]));
+        let [lower, upper] =
+            [self.lower, self.upper].map(|at| std::array::from_fn(|axis| at[axis]));
         let periodic = std::array::from_fn(|axis| self.periodic[axis] != 0);
         Ok(Boxes::from_own::<D>(ranks, Bounds { lower, upper }, periodic)?)
     }
@@ -65,18 +73,29 @@ impl ParticleFormat {
     /// # Safety
     /// `item_bytes` is null, or has a size for each array.
     pub(crate) unsafe fn read(&self, dimensions: usize) -> Result<Format, Failure> {
-        let (arrays, most) = (within("arrays", self.arrays, 1..=MAX_ATTRIBUTES as i64)?, MAX_PARTICLE_BYTES as i64);
-        let sizes = NonNull::slice_from_raw_parts(pointer("item_bytes", self.item_bytes, arrays)?, arrays);
+        let (arrays, most) =
+            (within("arrays", self.arrays, 1..=MAX_ATTRIBUTES as i64)?, MAX_PARTICLE_BYTES as i64);
+        let sizes =
+            NonNull::slice_from_raw_parts(pointer("item_bytes", self.item_bytes, arrays)?, arrays);
         // SAFETY: the caller vouches for it.
-        let sizes = unsafe { sizes.as_ref() }.iter().map(|&size| within("an item's size", size, 1..=most));
+        let sizes =
+            unsafe { sizes.as_ref() }.iter().map(|&size| within("an item's size", size, 1..=most));
         let coordinate = |axis: usize| {
             Ok(Coordinate {
-                array: within("a coordinate's array", self.coordinate_array[axis], 0..=arrays as i64 - 1)?,
+                array: within(
+                    "a coordinate's array",
+                    self.coordinate_array[axis],
+                    0..=arrays as i64 - 1,
+                )?,
                 offset: within("a coordinate's offset", self.coordinate_offset[axis], 0..=most)?,
             })
         };
         let coordinates = (0..dimensions).map(coordinate).collect::<Result<Vec<_>, Failure>>()?;
-        Ok(Format::new(&sizes.collect::<Result<Vec<_>, _>>()?, PRECISIONS.value(self.r#type)?, &coordinates)?)
+        Ok(Format::new(
+            &sizes.collect::<Result<Vec<_>, _>>()?,
+            PRECISIONS.value(self.r#type)?,
+            &coordinates,
+        )?)
     }
 }
 
@@ -94,7 +113,10 @@ pub struct MigrationOptions {
 }
 
 impl MigrationOptions {
-    pub(crate) fn read(&self, ranks: u32) -> Result<(particles::MigrationOptions, Buffers), Failure> {
+    pub(crate) fn read(
+        &self,
+        ranks: u32,
+    ) -> Result<(particles::MigrationOptions, Buffers), Failure> {
         let buffers = BUFFERS.value(self.buffers)?;
         if !buffers.on_gpu() && !self.stream.is_null() {
             return Err(Failure::Conflict("stream is for GPUs; set buffers to staged or device"));
@@ -114,7 +136,11 @@ pub(crate) type Arrays = SmallVec<[NonNull<[u8]>; 8]>;
 
 /// # Safety
 /// `list` is null, or has a pointer for each array of `format`.
-pub(crate) unsafe fn arrays(format: &Format, list: *const *mut c_void, capacity: i64) -> Result<Arrays, Failure> {
+pub(crate) unsafe fn arrays(
+    format: &Format,
+    list: *const *mut c_void,
+    capacity: i64,
+) -> Result<Arrays, Failure> {
     let items = format.item_bytes();
     let capacity = within("capacity", capacity, 0..=i64::MAX / format.particle_bytes() as i64)?;
     let list = NonNull::slice_from_raw_parts(pointer("arrays", list, items.len())?, items.len());
@@ -123,11 +149,15 @@ pub(crate) unsafe fn arrays(format: &Format, list: *const *mut c_void, capacity:
         start.map(|start| NonNull::slice_from_raw_parts(start, capacity * item))
     };
     // SAFETY: the caller vouches for it.
-    let arrays = unsafe { list.as_ref() }.iter().zip(items).map(array).collect::<Result<Arrays, _>>()?;
+    let arrays =
+        unsafe { list.as_ref() }.iter().zip(items).map(array).collect::<Result<Arrays, _>>()?;
     let mut sorted = arrays.clone();
     sorted.sort_unstable_by_key(|array| array.addr());
-    match sorted.windows(2).all(|pair| pair[0].len() <= pair[1].addr().get() - pair[0].addr().get()) {
+    match sorted.windows(2).all(|pair| pair[0].len() <= pair[1].addr().get() - pair[0].addr().get())
+    {
         true => Ok(arrays),
-        false => Err(Failure::Conflict("two arrays overlap within their capacity; give structs as one array")),
+        false => Err(Failure::Conflict(
+            "two arrays overlap within their capacity; give structs as one array",
+        )),
     }
 }

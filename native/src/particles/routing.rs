@@ -61,13 +61,7 @@ impl Ways {
         choices: Choices,
         layout: &Layout,
     ) -> Result<Self, Error> {
-        let rank = communicator.rank();
-        let outline = match choices.algorithm {
-            Algorithm::ByAxis => {
-                Outline::GatherScatter { shared: Default::default(), grid: boxes.grid }
-            }
-            _ => Outline::Traffic,
-        };
+        let (rank, outline) = (communicator.rank(), Outline::Migration { grid: boxes.grid });
         let neighbors = boxes.neighbors(rank);
         let bundle = |&to: &Rank| Bundle {
             key: u64::from(rank.0) << 32 | u64::from(to.0),

@@ -117,7 +117,8 @@ fn the_header_has_the_types_of_the_library() {
     text += &structure!(Info: algorithm calls identical_copies trials entries owned halo
         unique_points shared_points owned_entries halo_entries);
     text += &structure!(OwnBox: dimensions periodic lower upper reach);
-    text += &structure!(ParticleFormat: r#type arrays item_bytes coordinate_array coordinate_offset);
+    text +=
+        &structure!(ParticleFormat: r#type arrays item_bytes coordinate_array coordinate_offset);
     text += &structure!(MigrationOptions: discovery algorithm calls buffers ranks_per_node stream);
     let source = tempfile::Builder::new().suffix(".c").tempfile().unwrap();
     std::fs::write(&source, text).unwrap();

@@ -9,6 +9,7 @@ mod fields;
 mod hosts;
 mod irregular;
 mod messages;
+mod particles;
 mod points;
 mod serial;
 mod timing;
@@ -228,7 +229,7 @@ fn measure(context: &Context<'_>) -> Result<Vec<Row>> {
             ValueType::F64 => fields::run::<f64>(context, options),
             ValueType::F32 => fields::run::<f32>(context, options),
         },
-        WorkloadOptions::Particles(_) => anyhow::bail!("particles cannot be run yet"),
+        WorkloadOptions::Particles(options) => particles::run(context, options),
         WorkloadOptions::Irregular(options) => {
             context.each_method(|choices| irregular::measure(context, options, choices))
         }

@@ -78,8 +78,8 @@ pub fn measure(
     let start = Instant::now();
     time_each(context, operation, WARM_UPS - 1)?;
     let each = start.elapsed().as_secs_f64() / f64::from(WARM_UPS - 1);
-    let [each, setup] = ranks.reduce(Reduction::Maximum, [each, setup.0])?;
-    let affordable = ((BUDGET.0 / each) as u32).clamp(FEWEST_ITERATIONS, MOST_ITERATIONS);
+    let [each] = ranks.reduce(Reduction::Maximum, [each])?;
+    let affordable = affordable(each).max(FEWEST_ITERATIONS);
     let iterations = context.problem.iterations.unwrap_or(affordable).max(1);
     let times = time_each(context, operation, iterations)?;
 
@@ -89,21 +89,33 @@ pub fn measure(
     });
     let sent = Volume::of(&sent.collect::<Vec<_>>());
     let [messages, bytes] = ranks.reduce(Reduction::Sum, [sent.messages, sent.bytes.0])?;
-    let last = times.len() - 1;
+    Ok(Report { messages, bytes: Bytes(bytes), ..report(context, &times, setup)? })
+}
+
+/// How many operations of `seconds` each fit in the budget.
+pub fn affordable(seconds: f64) -> u32 {
+    ((BUDGET.0 / seconds) as u32).min(MOST_ITERATIONS)
+}
+
+/// A report of ascending `times` and this rank's `setup`, still without messages.
+pub fn report(context: &Context<'_>, times: &[f64], setup: Seconds) -> Result<Report> {
+    let (ranks, last) = (context.ranks, times.len() - 1);
+    let [setup] = ranks.reduce(Reduction::Maximum, [setup.0])?;
     Ok(Report {
         seconds: Seconds(times[last / 2].midpoint(times[last.div_ceil(2)])),
         minimum_seconds: Seconds(times[0]),
         maximum_seconds: Seconds(times[last]),
         setup_seconds: Seconds(setup),
-        iterations,
+        iterations: times.len() as u32,
         ranks: ranks.size(),
-        messages,
-        bytes: Bytes(bytes),
+        messages: 0,
+        bytes: Bytes(0),
         verified: false,
         fault: None,
         identical_copies: None,
         points: None,
         answer: None,
+        particles: None,
         gpu: None,
         hosts: context.hosts.count,
         hosts_match_layout: context.hosts.match_layout,

@@ -11,15 +11,17 @@ use halocast_native::mpi::{Communicator, Limits, Transfer};
 use halocast_native::particles::{
     Boxes, Column, Discovery, Migration, MigrationError, MigrationOptions, Moved,
 };
-use halocast_native::{Algorithm, Calls, Error, Method};
+use halocast_native::{Algorithm, Calls, Error};
 use halocast_plan::choices::{Buffers, Choices};
+use halocast_plan::routes::route;
+use halocast_plan::tally::tally;
 use halocast_plan::traffic::Message;
 use halocast_plan::units::{Bytes, Rank};
-use halocast_plan::workload::Workload;
+use halocast_plan::workload::{Outline, Workload};
 pub use story::Setting;
 use story::Story;
 
-use crate::{ALGORITHMS, on_ranks, shuffled_layout, simulated};
+use crate::{ALGORITHMS, on_ranks, shuffled_layout};
 
 /// Set this to run every combination on every number of ranks, which takes minutes.
 const EVERYTHING: &str = "HALOCAST_TEST_EVERY_COMBINATION";
@@ -122,7 +124,7 @@ impl Trial {
             let [left, arrived] =
                 [0, 1].map(|end| moves.iter().filter(|pair| [pair.0, pair.1][end] == rank).count());
             assert_eq!(moved, Moved { count: own.len(), left, arrived }, "{}", context());
-            if algorithm != Algorithm::ByAxis && step % 3 == 0 {
+            if step % 3 == 0 {
                 let bytes = Bytes(setting.format.particle_bytes() as u64);
                 let message = |&(from, to): &(usize, usize)| Message {
                     from: Rank(from as u32),
@@ -131,17 +133,24 @@ impl Trial {
                 };
                 let traffic =
                     Workload::traffic(world.size(), moves.iter().map(message).collect()).unwrap();
-                let mut planned = simulated(
-                    &traffic,
-                    Method { choices: self.choices, layout: &layout, grid: None },
-                    world.rank(),
-                );
-                planned.retain(|transfer| {
-                    !matches!(
-                        transfer,
-                        Transfer::Send(_, Bytes(0)) | Transfer::Receive(_, Bytes(0))
-                    )
-                });
+                let outline =
+                    Outline::Migration { grid: Some(setting.grid(ranks).map(|side| side as u32)) };
+                let mut planned = Vec::new();
+                for hop in tally(&traffic, &*route(algorithm, outline, &layout).unwrap().unwrap()) {
+                    let is_real = |&(_, bytes): &(Rank, Bytes)| bytes.0 > 0;
+                    planned.extend(
+                        hop.receives(world.rank())
+                            .iter()
+                            .filter(is_real)
+                            .map(|(from, bytes)| Transfer::Receive(from, bytes)),
+                    );
+                    planned.extend(
+                        hop.sends(world.rank())
+                            .iter()
+                            .filter(is_real)
+                            .map(|(to, bytes)| Transfer::Send(to, bytes)),
+                    );
+                }
                 assert_eq!(mover.transfers(), planned, "{}", context());
             }
         }

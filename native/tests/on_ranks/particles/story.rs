@@ -101,14 +101,17 @@ impl Setting {
         (0..count).map(record).collect()
     }
 
+    pub fn grid(&self, ranks: usize) -> [usize; 3] {
+        let rows = (1..=3).rfind(|rows| ranks.is_multiple_of(*rows)).unwrap();
+        let layers = if self.dimensions() == 3 && ranks.is_multiple_of(2 * rows) { 2 } else { 1 };
+        [ranks / rows / layers, rows, layers]
+    }
+
     /// Bricks, or boxes cut at random with every fifth rank left empty. Few faces are values of `f32`.
     pub fn cut(&self, ranks: usize, bricks: bool, random: &mut ChaCha8Rng) -> Vec<Bounds> {
         let whole = Bounds { lower: LOWER, upper: UPPER };
         if bricks {
-            let rows = (1..=3).rfind(|rows| ranks.is_multiple_of(*rows)).unwrap();
-            let layers =
-                if self.dimensions() == 3 && ranks.is_multiple_of(2 * rows) { 2 } else { 1 };
-            let grid = [ranks / rows / layers, rows, layers];
+            let grid @ [_, rows, _] = self.grid(ranks);
             let brick = |rank: usize| {
                 let at = [rank % grid[0], rank / grid[0] % rows, rank / grid[0] / rows];
                 let corner = |past| {

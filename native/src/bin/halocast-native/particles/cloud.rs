@@ -1,8 +1,8 @@
 //! One rank's particles, and sums over them that no right migration changes.
 
+use halocast_native::Error;
 use halocast_native::mpi::{Communicator, Reduction};
 use halocast_native::particles::{Column, Format, MigrationError};
-use halocast_native::Error;
 use halocast_plan::particles::decomposition::Decomposition;
 use halocast_plan::particles::domain::Domain;
 use halocast_plan::particles::pusher::Pusher;
@@ -72,7 +72,8 @@ impl Cloud {
 
     pub fn columns(&mut self) -> Vec<&mut dyn Column> {
         let arrays = self.arrays();
-        let all: [&mut dyn Column; 4] = [&mut self.positions, &mut self.numbers, &mut self.velocities, &mut self.rest];
+        let all: [&mut dyn Column; 4] =
+            [&mut self.positions, &mut self.numbers, &mut self.velocities, &mut self.rest];
         all.into_iter().take(arrays).collect()
     }
 
@@ -84,33 +85,48 @@ impl Cloud {
     /// Names a particle that is not in the box of `rank`.
     pub fn misplaced(&self, boxes: &Decomposition, rank: Rank) -> Option<String> {
         let [lower, upper] = boxes.bounds(rank);
-        let is_outside = |at: &[f64; 3]| !(0..3).all(|axis| (lower[axis]..upper[axis]).contains(&at[axis]));
+        let is_outside =
+            |at: &[f64; 3]| !(0..3).all(|axis| (lower[axis]..upper[axis]).contains(&at[axis]));
         let index = self.positions.iter().position(is_outside)?;
         let (number, position) = (self.numbers[index], self.positions[index]);
         Some(format!("rank {rank} holds particle {number} at {position:?}, outside its box"))
     }
 
-    pub fn fingerprint(&self, ranks: &Communicator<'_>, domain: &Domain) -> Result<Fingerprint, Error> {
+    pub fn fingerprint(
+        &self,
+        ranks: &Communicator<'_>,
+        domain: &Domain,
+    ) -> Result<Fingerprint, Error> {
         let scales = [0, 1, 2].map(|axis| 2f64.powi(52) / domain.length(axis));
         let (mut attributes, mut phases, mut outside) = (0u64, [0u64; 3], 0);
-        let mix = |hash: u64, word: u64| (hash ^ word).wrapping_mul(0x9E37_79B9_7F4A_7C15).rotate_left(29);
+        let mix = |hash: u64, word: u64| {
+            (hash ^ word).wrapping_mul(0x9E37_79B9_7F4A_7C15).rotate_left(29)
+        };
         for (index, position) in self.positions.iter().enumerate() {
-            let (words, bytes) = self.rest[index * self.rest_bytes..][..self.rest_bytes].as_chunks();
-            let hash = self.velocities[index].iter().map(|value| value.to_bits()).fold(self.numbers[index], mix);
+            let (words, bytes) =
+                self.rest[index * self.rest_bytes..][..self.rest_bytes].as_chunks();
+            let hash = self.velocities[index]
+                .iter()
+                .map(|value| value.to_bits())
+                .fold(self.numbers[index], mix);
             let hash = words.iter().map(|&word| u64::from_le_bytes(word)).fold(hash, mix);
             let hash = scramble([bytes.iter().map(|&byte| byte.into()).fold(hash, mix)]);
             attributes = attributes.wrapping_add(hash);
             for axis in 0..3 {
                 let phase = (((position[axis] - domain.lower[axis]) * scales[axis]) as i64) << 12;
-                phases[axis] = phases[axis].wrapping_add_signed(phase.wrapping_mul((hash & 2) as i64 - 1));
-                outside += u64::from(!(domain.lower[axis]..domain.upper[axis]).contains(&position[axis]));
+                phases[axis] =
+                    phases[axis].wrapping_add_signed(phase.wrapping_mul((hash & 2) as i64 - 1));
+                outside +=
+                    u64::from(!(domain.lower[axis]..domain.upper[axis]).contains(&position[axis]));
             }
         }
         // MPI libraries need not wrap around, so each sum travels as two halves.
         let own = [self.count() as u64, attributes, phases[0], phases[1], phases[2], outside];
-        let [low, high] = [0, 32].map(|shift| ranks.reduce(Reduction::Sum, own.map(|sum| sum >> shift & 0xFFFF_FFFF)));
+        let [low, high] = [0, 32]
+            .map(|shift| ranks.reduce(Reduction::Sum, own.map(|sum| sum >> shift & 0xFFFF_FFFF)));
         let (low, high) = (low?, high?);
-        let [count, attributes, x, y, z, outside] = std::array::from_fn(|sum| low[sum].wrapping_add(high[sum] << 32));
+        let [count, attributes, x, y, z, outside] =
+            std::array::from_fn(|sum| low[sum].wrapping_add(high[sum] << 32));
         Ok(Fingerprint { count, attributes, phases: [x, y, z], outside })
     }
 }
@@ -119,14 +135,19 @@ impl Fingerprint {
     /// What a migration that led to `after` did wrong, among `count` particles.
     pub fn fault(self, after: Self, count: u64, domain: &Domain) -> Option<String> {
         let has_moved = |axis: usize| {
-            let periods = domain.lower[axis].abs().max(domain.upper[axis].abs()) / domain.length(axis) + 3.0;
+            let periods =
+                domain.lower[axis].abs().max(domain.upper[axis].abs()) / domain.length(axis) + 3.0;
             let rounding = self.outside as f64 * periods * 8.0 * f64::EPSILON * 2f64.powi(64);
             (self.phases[axis].wrapping_sub(after.phases[axis]) as i64 as f64).abs() > rounding
         };
         match after.count {
             found if found != count => Some(format!("there are {found} particles, not {count}")),
-            _ if self.attributes != after.attributes => Some("a particle was replaced, or its attributes changed".into()),
-            _ => (0..3).any(has_moved).then(|| "a position changed by more than whole periods".into()),
+            _ if self.attributes != after.attributes => {
+                Some("a particle was replaced, or its attributes changed".into())
+            }
+            _ => (0..3)
+                .any(has_moved)
+                .then(|| "a position changed by more than whole periods".into()),
         }
     }
 }

@@ -74,10 +74,14 @@ fn measure(context: &Context<'_>, start: &Start, choices: Choices) -> Result<Rep
         layout: Some(context.layout.clone()),
     };
     let (mut mover, setup) = timing::set_up(context, || {
-        let (boxes, format) = (Boxes::of(&start.boxes, start.swarm.reach())?, start.cloud.format()?);
+        let (boxes, format) =
+            (Boxes::of(&start.boxes, start.swarm.reach())?, start.cloud.format()?);
         Ok(match context.gpu_for(choices.buffers)? {
             None => Mover::Host(Migration::new(ranks, boxes, format, options)?.into()),
-            Some(gpu) => Mover::Device(DeviceMigration::new(ranks, gpu, boxes, format, choices.buffers, options)?.into(), gpu),
+            Some(gpu) => Mover::Device(
+                DeviceMigration::new(ranks, gpu, boxes, format, choices.buffers, options)?.into(),
+                gpu,
+            ),
         })
     })?;
 
@@ -102,7 +106,8 @@ fn measure(context: &Context<'_>, start: &Start, choices: Choices) -> Result<Rep
     }
     times.sort_by(f64::total_cmp);
 
-    let [moved_particles, messages, bytes] = ranks.reduce(Reduction::Sum, course.sent)?.map(|all| all as f64 / steps);
+    let [moved_particles, messages, bytes] =
+        ranks.reduce(Reduction::Sum, course.sent)?.map(|all| all as f64 / steps);
     let report = Report {
         messages: messages.round() as u64,
         bytes: Bytes(bytes.round() as u64),
@@ -114,16 +119,24 @@ fn measure(context: &Context<'_>, start: &Start, choices: Choices) -> Result<Rep
 }
 
 /// Runs all steps, and keeps the first `fault`. A rebalancing is verified, but not timed or counted.
-fn follow(context: &Context<'_>, start: &Start, mover: &mut Mover<'_>, cloud: &mut Cloud, fault: &mut Option<String>) -> Result<Course> {
+fn follow(
+    context: &Context<'_>,
+    start: &Start,
+    mover: &mut Mover<'_>,
+    cloud: &mut Cloud,
+    fault: &mut Option<String>,
+) -> Result<Course> {
     let (ranks, swarm) = (context.ranks, &start.swarm);
-    let mut migrate = |mover: &mut Mover<'_>, cloud: &mut Cloud, boxes: &Decomposition, step: u32| {
-        let before = cloud.fingerprint(ranks, &swarm.domain)?;
-        let migrated = mover.migrate(ranks, cloud)?;
-        let wrong = before.fault(cloud.fingerprint(ranks, &swarm.domain)?, swarm.count, &swarm.domain);
-        let wrong = cloud.misplaced(boxes, ranks.rank()).or(wrong);
-        *fault = fault.take().or(wrong.map(|wrong| format!("after step {step}, {wrong}")));
-        anyhow::Ok(migrated)
-    };
+    let mut migrate =
+        |mover: &mut Mover<'_>, cloud: &mut Cloud, boxes: &Decomposition, step: u32| {
+            let before = cloud.fingerprint(ranks, &swarm.domain)?;
+            let migrated = mover.migrate(ranks, cloud)?;
+            let wrong =
+                before.fault(cloud.fingerprint(ranks, &swarm.domain)?, swarm.count, &swarm.domain);
+            let wrong = cloud.misplaced(boxes, ranks.rank()).or(wrong);
+            *fault = fault.take().or(wrong.map(|wrong| format!("after step {step}, {wrong}")));
+            anyhow::Ok(migrated)
+        };
     let (mut course, mut boxes, mut age) = (Course::default(), start.boxes.clone(), 0);
     for step in 1..=swarm.steps {
         cloud.push(swarm.pusher());
@@ -136,7 +149,8 @@ fn follow(context: &Context<'_>, start: &Start, mover: &mut Mover<'_>, cloud: &m
             }
         }
         age += 1;
-        let deviation = (moved.count as f64 / swarm.count as f64 - 1.0 / f64::from(ranks.size())).abs();
+        let deviation =
+            (moved.count as f64 / swarm.count as f64 - 1.0 / f64::from(ranks.size())).abs();
         let [deviation] = ranks.reduce(Reduction::Maximum, [deviation])?;
         if step < swarm.steps && swarm.rebalancing.is_due(age, || deviation) {
             (boxes, age) = (swarm.decomposition(ranks.size(), step)?, 0);

@@ -51,7 +51,8 @@ impl Mover<'_> {
             Ok(DeviceArray::from_host(gpu, column.bytes())?)
         });
         let mut copies: Vec<_> = together(ranks, copies.collect())?;
-        let mut arrays = Vec::from_iter(copies.iter_mut().map(|copy| copy as &mut dyn DeviceColumn));
+        let mut arrays =
+            Vec::from_iter(copies.iter_mut().map(|copy| copy as &mut dyn DeviceColumn));
         let (moved, seconds) = timed(&mut || device.migrate(count, &mut arrays))?;
         for ((column, copy), item) in columns.into_iter().zip(copies).zip(format.item_bytes()) {
             let mut bytes = vec![0; copy.len()];
