@@ -75,10 +75,11 @@ impl<'a> Checked<'a> {
         if table.compares_threads() {
             sized = threads::sweep(&job)?;
         } else {
-        fill_what_is_here(&mut job, per_node);
-        for one in &mut sized {
-            one.options = JobOptions { discovery: one.options.discovery, ..job.options.clone() };
-        }
+            fill_what_is_here(&mut job, per_node);
+            for one in &mut sized {
+                one.options =
+                    JobOptions { discovery: one.options.discovery, ..job.options.clone() };
+            }
         }
         let cases = table::load(&sized)?;
         let one_mesh = cases[0].partitioned.is_some();

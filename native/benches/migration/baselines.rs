@@ -103,9 +103,11 @@ impl MultiPass {
             }
             let staying = owners.len() - holes.len();
             fillers.clear();
-            fillers.extend(
-                (staying as u32..owners.len() as u32).filter(|&last| owners[last as usize] == rank),
-            );
+            for (last, &owner) in owners.iter().enumerate().skip(staying) {
+                if owner == rank {
+                    fillers.push(last as u32);
+                }
+            }
             for_each_attribute!(cloud, |array| {
                 holes
                     .iter()
@@ -144,9 +146,11 @@ impl MultiPass {
         self.incoming.resize(ranks, Vec::new());
         self.leavers.iter_mut().for_each(Vec::clear);
         self.holes.clear();
-        for (index, &owner) in (0..).zip(&self.owners).filter(|(_, owner)| **owner != rank) {
-            self.leavers[owner as usize].push(index);
-            self.holes.push(index);
+        for (index, &owner) in self.owners.iter().enumerate() {
+            if owner != rank {
+                self.leavers[owner as usize].push(index as u32);
+                self.holes.push(index as u32);
+            }
         }
     }
 }

@@ -56,9 +56,25 @@ impl Faces {
         (self.least <= coordinate) & (coordinate <= self.greatest)
     }
 
-    /// The image in the domain of a coordinate outside it, if it has one.
-    #[inline]
+    /// The same as [`Self::wrap`] without a branch, and whether it is: for no more than one period.
+    #[inline(always)]
+    pub(super) fn wrap_once<T: Real>(&self, coordinate: f64) -> (T, bool) {
+        let period_if = |crossed: bool| {
+            f64::from_bits(self.period.to_bits() & u64::from(crossed).wrapping_neg())
+        };
+        let image = coordinate
+            - (period_if(coordinate > self.greatest) - period_if(coordinate < self.least));
+        let raised = if image < self.least { self.least } else { image };
+        let clamped = if raised > self.greatest { self.greatest } else { raised };
+        (T::nearest(clamped), (self.lower <= image) & (image <= self.upper))
+    }
+
+    /// The image of a coordinate in the domain, if it has one.
+    #[cold]
     pub(super) fn wrap<T: Real>(&self, coordinate: f64) -> Option<T> {
+        if self.hold(coordinate) {
+            return Some(T::nearest(coordinate));
+        }
         if self.period == 0.0 || !coordinate.is_finite() {
             return None;
         }

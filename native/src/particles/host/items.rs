@@ -4,13 +4,12 @@ use std::marker::PhantomData;
 
 use smallvec::SmallVec;
 
+use super::lanes::LINE;
 use crate::kernels::prefetch;
 use crate::particles::Format;
 
 /// Particles are written in batches, each while the next one's cache lines are on their way.
 const BATCH: usize = 16;
-
-const CACHE_LINE: usize = 64;
 
 /// The first `count` particles of arrays that are known to have them.
 pub(super) struct Table<'b> {
@@ -18,6 +17,11 @@ pub(super) struct Table<'b> {
     pub(super) count: usize,
     /// Each array's start and item size.
     pub(super) arrays: SmallVec<[(*mut u8, usize); 8]>,
+    /// The first particle's bytes that are prefetched, and their strides: both ends of each item. The
+    /// processor finds the rest of a long one by itself.
+    ends: SmallVec<[(*mut u8, usize); 16]>,
+    /// How many of them come before those in arrays of nothing but coordinates.
+    unscanned: usize,
     borrow: PhantomData<&'b mut [u8]>,
 }
 
@@ -26,17 +30,27 @@ impl<'b> Table<'b> {
         let fits = format.check(arrays.iter().map(|array| array.len()), count, usize::ge);
         assert!(fits.is_ok(), "lengths are checked before a pass");
         let starts = arrays.iter_mut().map(|array| array.as_mut_ptr());
-        let arrays = starts.zip(format.item_bytes().iter().copied()).collect();
-        Self { format, count, arrays, borrow: PhantomData }
+        let arrays: SmallVec<[(*mut u8, usize); 8]> =
+            starts.zip(format.item_bytes().iter().copied()).collect();
+        let (mut ends, mut unscanned) = (SmallVec::new(), 0);
+        for (array, &(start, item)) in arrays.iter().enumerate() {
+            let coordinates = format.coordinates().iter().filter(|at| at.array == array).count();
+            let is_scanned = coordinates * format.precision().size().0 as usize == item;
+            let straddles = !(LINE.is_multiple_of(item) && start.addr().is_multiple_of(item));
+            for &offset in &[0, item.min(2 * LINE) - 1][..1 + usize::from(straddles)] {
+                let place = if is_scanned { ends.len() } else { unscanned };
+                ends.insert(place, (start.wrapping_add(offset), item));
+                unscanned += usize::from(!is_scanned);
+            }
+        }
+        Self { format, count, arrays, ends, unscanned, borrow: PhantomData }
     }
 
-    /// Asks for both ends of each item. The processor finds the middle of a long one by itself.
+    /// Asks for a particle whose position has just been read.
     #[inline(always)]
     pub(super) fn prefetch(&self, particle: usize) {
-        for &(start, item) in &self.arrays {
-            let first = start.wrapping_add(particle * item);
-            prefetch(first);
-            prefetch(first.wrapping_add(item.min(2 * CACHE_LINE) - 1));
+        for &(start, item) in &self.ends[..self.unscanned] {
+            prefetch(start.wrapping_add(particle * item));
         }
     }
 
@@ -107,11 +121,11 @@ impl<'b> Table<'b> {
     fn batches<'p>(&self, particles: &'p [u32]) -> impl Iterator<Item = &'p [u32]> {
         let mut ahead = particles.chunks(BATCH).skip(1);
         particles.chunks(BATCH).inspect(move |_| {
-            ahead
-                .next()
-                .into_iter()
-                .flatten()
-                .for_each(|&particle| self.prefetch(particle as usize));
+            for &particle in ahead.next().unwrap_or_default() {
+                for &(start, item) in &self.ends {
+                    prefetch(start.wrapping_add(particle as usize * item));
+                }
+            }
         })
     }
 }

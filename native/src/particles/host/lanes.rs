@@ -1,16 +1,16 @@
-//! One comparison of a vector of coordinates with two faces, for each set of instructions.
+//! One comparison of a cache line of coordinates with two faces, for each set of instructions.
 
 use crate::particles::Real;
 
+/// The bytes that are compared at once.
+pub(super) const LINE: usize = 64;
+
 /// A set of vector instructions.
 pub(super) trait Lanes {
-    /// The size of a vector, at most 64.
-    const BYTES: usize;
-
     /// A bit for each lane in which `least <= value < end`. That is false for NaN.
     ///
     /// # Safety
-    /// The processor has the instructions, and each pointer has a vector, which need not be aligned.
+    /// The processor has the instructions, and each pointer has 64 bytes, which need not be aligned.
     unsafe fn within<T: Real>(values: *const T, least: *const T, end: *const T) -> u64;
 }
 
@@ -18,12 +18,10 @@ pub(super) trait Lanes {
 pub(super) struct Portable;
 
 impl Lanes for Portable {
-    const BYTES: usize = 64;
-
     #[inline(always)]
     unsafe fn within<T: Real>(values: *const T, least: *const T, end: *const T) -> u64 {
         let mut bits = 0;
-        for lane in 0..Self::BYTES / size_of::<T>() {
+        for lane in 0..LINE / size_of::<T>() {
             // SAFETY: the caller vouches for the lanes.
             let [value, least, end] =
                 [values, least, end].map(|at| unsafe { at.add(lane).read_unaligned() });
@@ -40,21 +38,24 @@ pub(super) use x86::{Avx2, Avx512};
 mod x86 {
     use std::arch::x86_64::*;
 
-    use super::{Lanes, Real};
+    use super::{LINE, Lanes, Real};
 
     pub(in super::super) struct Avx2;
     pub(in super::super) struct Avx512;
 
     impl Lanes for Avx2 {
-        const BYTES: usize = 32;
-
         #[inline(always)]
         unsafe fn within<T: Real>(values: *const T, least: *const T, end: *const T) -> u64 {
             macro_rules! with {
                 ($load:ident, $compare:ident, $and:ident, $signs:ident) => {{
-                    let values = $load(values.cast());
-                    let above = $compare::<_CMP_GE_OQ>(values, $load(least.cast()));
-                    $signs($and(above, $compare::<_CMP_LT_OQ>(values, $load(end.cast())))) as u64
+                    let (half, mut bits) = (LINE / 2 / size_of::<T>(), 0);
+                    for lane in [0, half] {
+                        let values = $load(values.add(lane).cast());
+                        let above = $compare::<_CMP_GE_OQ>(values, $load(least.add(lane).cast()));
+                        let below = $compare::<_CMP_LT_OQ>(values, $load(end.add(lane).cast()));
+                        bits |= ($signs($and(above, below)) as u64) << lane;
+                    }
+                    bits
                 }};
             }
             // SAFETY: the caller vouches for the instructions and the vectors.
@@ -68,8 +69,6 @@ mod x86 {
     }
 
     impl Lanes for Avx512 {
-        const BYTES: usize = 64;
-
         #[inline(always)]
         unsafe fn within<T: Real>(values: *const T, least: *const T, end: *const T) -> u64 {
             macro_rules! with {

@@ -15,6 +15,7 @@ use halocast_plan::units::Rank;
 
 use super::{Format, Locator, MigrationError, Moved, Passes, Real, Tally};
 use crate::Error;
+use crate::kernels::with_best_instructions;
 use crate::mpi::courier::Region;
 use items::{Table, copy_each};
 use scan::{BLOCK, CHUNK, Positions, Scan};
@@ -86,31 +87,23 @@ impl Sorter {
         locator: &Locator,
     ) -> Result<(), MigrationError> {
         let positions = Positions::<T, D>::of(table);
-        let (scan, faces) = (Scan::new(positions, &locator.faces), &locator.faces[..D]);
-        let (mut suspects, mut copied) = ([0; _], 0);
+        let scan = Scan::new(positions, &locator.faces);
+        let (mut suspects, mut owners, mut copied) = ([0; _], [Rank(0); CHUNK], 0);
         for first in (0..table.count).step_by(CHUNK) {
+            // SAFETY: the table is borrowed, and the scan finds only its particles.
+            let leavers = unsafe {
+                let suspects = scan.outside(first, &mut suspects);
+                if suspects.is_empty() {
+                    continue;
+                }
+                with_best_instructions(
+                    #[inline(always)]
+                    || sift(table, positions, locator, suspects, &mut owners),
+                )?
+            };
             let prefetched = self.holes.len();
-            // SAFETY: the table is borrowed.
-            for &particle in unsafe { scan.outside(first, &mut suspects) } {
-                let index = particle as usize;
-                // SAFETY: the scan finds only particles of the table.
-                let mut position = unsafe { positions.read(index) };
-                if !(0..D).fold(true, |all, axis| all & faces[axis].hold(position[axis])) {
-                    for axis in (0..D).filter(move |&axis| !faces[axis].hold(position[axis])) {
-                        let astray = || MigrationError::astray(index, axis, position[axis]);
-                        let image: T = faces[axis].wrap(position[axis]).ok_or_else(astray)?;
-                        // SAFETY: as above.
-                        unsafe { positions.write(index, axis, image) };
-                        position[axis] = image.into();
-                    }
-                }
-                let owner = locator.owner(&position);
-                if owner != locator.rank {
-                    table.prefetch(index);
-                    self.holes.push(particle);
-                    self.destinations.push(owner);
-                }
-            }
+            self.holes.extend_from_slice(&suspects[..leavers]);
+            self.destinations.extend_from_slice(&owners[..leavers]);
             if prefetched - copied >= BATCH {
                 self.copy_leavers(table, copied, prefetched);
                 copied = prefetched;
@@ -133,12 +126,12 @@ impl Sorter {
 
     fn count_destinations(&mut self, tally: &mut Tally) {
         tally.clear();
-        for run in self.destinations.chunk_by(PartialEq::eq) {
-            let counter = &mut self.counters[run[0].index()];
+        for &to in &self.destinations {
+            let counter = &mut self.counters[to.index()];
             if *counter == 0 {
-                tally.push((run[0], 0));
+                tally.push((to, 0));
             }
-            *counter += run.len() as u32;
+            *counter += 1;
         }
         tally
             .iter_mut()
@@ -177,6 +170,45 @@ impl Sorter {
             table.shift(&self.last_stayers, for_stayers);
         }
     }
+}
+
+/// Wraps and locates the `suspects`. Moves those that leave to the front, and returns their number.
+///
+/// # Safety
+/// They are particles of the table.
+#[inline(always)]
+unsafe fn sift<T: Real, const D: usize>(
+    table: &Table<'_>,
+    positions: Positions<T, D>,
+    locator: &Locator,
+    suspects: &mut [u32],
+    owners: &mut [Rank; CHUNK],
+) -> Result<usize, MigrationError> {
+    let (faces, mut leavers) = (&locator.faces[..D], 0);
+    for suspect in 0..suspects.len() {
+        let particle = suspects[suspect] as usize;
+        // SAFETY: the caller vouches for the particle.
+        let mut position = unsafe { positions.read(particle) };
+        for (axis, faces) in faces.iter().enumerate() {
+            let (mut image, is_right) = faces.wrap_once::<T>(position[axis]);
+            if !is_right {
+                let coordinate = position[axis];
+                image = faces
+                    .wrap(coordinate)
+                    .ok_or_else(|| MigrationError::astray(particle, axis, coordinate))?;
+            }
+            // SAFETY: as above.
+            unsafe { positions.write(particle, axis, image) };
+            position[axis] = image.into();
+        }
+        let owner = locator.owner(&position);
+        if owner != locator.rank {
+            table.prefetch(particle);
+            (suspects[leavers], owners[leavers]) = (particle as u32, owner);
+            leavers += 1;
+        }
+    }
+    Ok(leavers)
 }
 
 impl Passes for Sorter {

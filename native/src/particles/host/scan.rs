@@ -3,7 +3,7 @@
 use std::marker::PhantomData;
 
 use super::items::Table;
-use super::lanes::{self, Lanes};
+use super::lanes::{self, LINE, Lanes};
 use crate::kernels::prefetch;
 use crate::particles::{Faces, Real};
 
@@ -76,8 +76,8 @@ enum Arrangement {
     Strided,
 }
 
-/// Three of the widest vectors, after which the axes of interleaved positions repeat.
-const PATTERN: usize = 3 * 64 / size_of::<f32>();
+/// Three lines, after which the axes of interleaved positions repeat.
+const PATTERN: usize = 3 * LINE / size_of::<f32>();
 
 /// Room for the indices of a chunk.
 pub(super) type Suspects = [u32; CHUNK + AT_ONCE];
@@ -89,12 +89,12 @@ pub(super) struct Scan<T, const D: usize> {
     arrangement: Arrangement,
     /// The least coordinate in the box and the least above it, for each axis.
     faces: [[T; 2]; D],
-    /// The same for each lane of three vectors: those that follow each other, or one for each axis.
+    /// The same for each lane of three lines: those that follow each other, or one for each axis.
     lanes: [[T; PATTERN]; 2],
     kernel: Kernel<T, D>,
 }
 
-/// The particle of each bit of a block of interleaved positions. See [`Scan::interleaved`].
+/// The particle of each bit of a block of interleaved positions. See [`fold`].
 const fn interleaved_order(dimensions: usize) -> [u8; BLOCK + 1] {
     let (mut order, mut particle) = ([0; BLOCK + 1], 0);
     while particle < BLOCK {
@@ -114,9 +114,9 @@ impl<T: Real, const D: usize> Scan<T, D> {
         Self::with(positions, faces, Self::kernels().last().expect("one kernel is portable"))
     }
 
-    /// Those that this processor can run, each after the size of its vectors.
-    fn kernels() -> impl Iterator<Item = (usize, Kernel<T, D>)> {
-        let portable = [(lanes::Portable::BYTES, Self::chunk::<lanes::Portable> as Kernel<T, D>)];
+    /// Those that this processor can run.
+    fn kernels() -> impl Iterator<Item = Kernel<T, D>> {
+        let portable = [Self::chunk::<lanes::Portable> as Kernel<T, D>];
         #[cfg(not(target_arch = "x86_64"))]
         return portable.into_iter();
         #[cfg(target_arch = "x86_64")]
@@ -128,7 +128,7 @@ impl<T: Real, const D: usize> Scan<T, D> {
                         // SAFETY: the caller vouches for the instructions and the table.
                         unsafe { scan.chunk::<$lanes>(first, found) }
                     }
-                    ($(is_x86_feature_detected!($feature))&&*).then_some((<$lanes>::BYTES, kernel as Kernel<T, D>))
+                    ($(is_x86_feature_detected!($feature))&&*).then_some(kernel as Kernel<T, D>)
                 }};
             }
             let avx2 = kernel!(lanes::Avx2, "avx2", "bmi1", "popcnt");
@@ -145,11 +145,7 @@ impl<T: Real, const D: usize> Scan<T, D> {
         }
     }
 
-    fn with(
-        positions: Positions<T, D>,
-        faces: [[T; 2]; D],
-        (vector, kernel): (usize, Kernel<T, D>),
-    ) -> Self {
+    fn with(positions: Positions<T, D>, faces: [[T; 2]; D], kernel: Kernel<T, D>) -> Self {
         let (size, start) = (size_of::<T>(), positions.axes[0].0);
         let follows =
             |axis: usize| positions.axes[axis] == (start.wrapping_add(axis * size), D * size);
@@ -158,7 +154,7 @@ impl<T: Real, const D: usize> Scan<T, D> {
             _ if positions.axes.iter().all(|&(_, stride)| stride == size) => Arrangement::Apart,
             _ => Arrangement::Strided,
         };
-        let run = if arrangement == Arrangement::Apart { (vector / size).ilog2() } else { 0 };
+        let run = if arrangement == Arrangement::Apart { (LINE / size).ilog2() } else { 0 };
         let lanes = [0, 1].map(|side| std::array::from_fn(|lane| faces[(lane >> run) % D][side]));
         Self { positions, arrangement, faces, lanes, kernel }
     }
@@ -166,95 +162,81 @@ impl<T: Real, const D: usize> Scan<T, D> {
     /// Those of the chunk from `first` on, which is a multiple of [`CHUNK`].
     ///
     /// # Safety
-    /// The table's arrays live.
+    /// The table's arrays live, and have the particle `first`.
     #[inline]
-    pub(super) unsafe fn outside<'s>(&self, first: usize, suspects: &'s mut Suspects) -> &'s [u32] {
+    pub(super) unsafe fn outside<'s>(
+        &self,
+        first: usize,
+        suspects: &'s mut Suspects,
+    ) -> &'s mut [u32] {
         // SAFETY: the kernel suits this processor, and the caller vouches for the arrays.
         let found = unsafe { (self.kernel)(self, first, suspects) };
-        &suspects[..found]
+        &mut suspects[..found]
     }
 
     #[inline(always)]
     unsafe fn chunk<L: Lanes>(&self, first: usize, suspects: &mut Suspects) -> usize {
-        let (end, mut found) = (self.positions.count.min(first + CHUNK), 0);
+        let (count, mut found) = (CHUNK.min(self.positions.count - first), 0);
         let (same, shuffled) = (const { &interleaved_order(1) }, const { &interleaved_order(D) });
+        let blocks = if self.arrangement == Arrangement::Strided { 0 } else { count / BLOCK };
+        let (mut words, out) = ([[0; D]; CHUNK / BLOCK], suspects.as_mut_ptr());
+        let (words, starts) = (&mut words[..blocks], (first..first + count).step_by(BLOCK));
         // SAFETY: each block lies below the count, and a chunk has room for all its blocks' indices.
         unsafe {
-            let mut block = first;
-            macro_rules! whole_blocks {
-                ($bits:expr, $order:expr) => {
-                    while block + BLOCK <= end {
-                        found += list($bits, block, $order, suspects.as_mut_ptr().add(found));
-                        block += BLOCK;
-                    }
-                };
+            if self.arrangement == Arrangement::Interleaved {
+                let values = self.positions.place(first, 0);
+                self.compare::<L>(words, |block, line| {
+                    (values.add(block * BLOCK * D).byte_add(line * LINE), line % D)
+                });
+                for (words, start) in words.iter().zip(starts.clone()) {
+                    found += list(fold(words), start, shuffled, out.add(found));
+                }
+            } else {
+                let axes: [_; D] = std::array::from_fn(|axis| self.positions.place(first, axis));
+                self.compare::<L>(words, |block, line| {
+                    let (axis, line) = (line / size_of::<T>(), line % size_of::<T>());
+                    (axes[axis].add(block * BLOCK).byte_add(line * LINE), axis)
+                });
+                for (words, start) in words.iter().zip(starts.clone()) {
+                    let within = words.iter().fold(!0, |all, &word| all & u64::from_le(word));
+                    found += list(!within, start, same, out.add(found));
+                }
             }
-            match self.arrangement {
-                Arrangement::Interleaved => whole_blocks!(self.interleaved::<L>(block), shuffled),
-                Arrangement::Apart => whole_blocks!(self.apart::<L>(block), same),
-                Arrangement::Strided => whole_blocks!(self.strided(block, BLOCK), same),
-            }
-            if block < end {
-                found += list(
-                    self.strided(block, end - block),
-                    block,
-                    same,
-                    suspects.as_mut_ptr().add(found),
-                );
+            for start in starts.skip(blocks) {
+                let outside = self.strided(start, BLOCK.min(first + count - start));
+                found += list(outside, start, same, out.add(found));
             }
         }
         found
     }
 
-    /// A bit for each of 64 `values` that is outside. `pattern` picks the faces for each vector.
+    /// Sets a bit for each coordinate that is within its faces. `place` has the values and the line of
+    /// [`Self::lanes`] for each line of each block.
+    ///
+    /// Each line's bits go straight to memory, which takes half as long as joining them in registers.
     #[inline(always)]
-    unsafe fn word<L: Lanes>(&self, values: *const T, pattern: impl Fn(usize) -> usize) -> u64 {
-        let (width, mut within) = (L::BYTES / size_of::<T>(), 0);
-        for line in 0..size_of::<T>() {
-            prefetch(values.wrapping_byte_add(AHEAD + 64 * line));
-        }
-        for vector in 0..64 / width {
-            let [least, end] = [&self.lanes[0], &self.lanes[1]];
-            let (least, end) = (&least[pattern(vector) * width..], &end[pattern(vector) * width..]);
-            // SAFETY: the caller vouches for the values, and the lanes have three vectors.
-            let bits =
-                unsafe { L::within(values.add(vector * width), least.as_ptr(), end.as_ptr()) };
-            within |= bits << (vector * width);
-        }
-        !within
-    }
-
-    /// Each particle's bits are folded onto its first. Since 64 is no multiple of 3, those of the three
-    /// words then fall on different places, and make one word in a shuffled order.
-    #[inline(always)]
-    unsafe fn interleaved<L: Lanes>(&self, block: usize) -> u64 {
-        const EVERY_SECOND: u64 = u64::MAX / 3;
-        const EVERY_THIRD: u64 = 0x9249_2492_4924_9249;
-        let (values, vectors) = (self.positions.place(block, 0), 64 * size_of::<T>() / L::BYTES);
-        // SAFETY: the caller vouches for the block, which has a word's values for each axis.
-        unsafe {
-            let one = self.word::<L>(values, |vector| vector % D);
-            let two = self.word::<L>(values.add(64), |vector| (vectors + vector) % D);
-            if D == 2 {
-                return (one | one >> 1) & EVERY_SECOND | (two | two << 1) & !EVERY_SECOND;
+    unsafe fn compare<L: Lanes>(
+        &self,
+        words: &mut [[u64; D]],
+        place: impl Fn(usize, usize) -> (*mut T, usize),
+    ) {
+        let [least, end] = self.lanes;
+        for (block, words) in words.iter_mut().enumerate() {
+            for line in 0..D * size_of::<T>() {
+                let (values, pattern) = place(block, line);
+                prefetch(values.wrapping_byte_add(AHEAD));
+                // SAFETY: the caller vouches for the values, and the words have a bit for each.
+                unsafe {
+                    let lane = pattern * LINE / size_of::<T>();
+                    let bits = L::within(values, least.as_ptr().add(lane), end.as_ptr().add(lane));
+                    let words = words.as_mut_ptr();
+                    match size_of::<T>() {
+                        4 => words.cast::<u16>().add(line).write_volatile((bits as u16).to_le()),
+                        _ => words.cast::<u8>().add(line).write_volatile(bits as u8),
+                    }
+                }
             }
-            let three = self.word::<L>(values.add(128), |vector| (2 * vectors + vector) % D);
-            let fold =
-                |word: u64, next: u64| word | (word >> 1 | next << 63) | (word >> 2 | next << 62);
-            fold(one, two) & EVERY_THIRD
-                | fold(two, three) & EVERY_THIRD << 2
-                | fold(three, 0) & EVERY_THIRD << 1
         }
-    }
-
-    #[inline(always)]
-    unsafe fn apart<L: Lanes>(&self, block: usize) -> u64 {
-        let mut outside = 0;
-        for axis in 0..D {
-            // SAFETY: the caller vouches for the block.
-            outside |= unsafe { self.word::<L>(self.positions.place(block, axis), |_| axis) };
-        }
-        outside
     }
 
     #[inline(always)]
@@ -272,6 +254,25 @@ impl<T: Real, const D: usize> Scan<T, D> {
         }
         outside
     }
+}
+
+/// A bit for each interleaved particle that is outside, given one for each coordinate that is within.
+///
+/// Each particle's bits are folded onto its first. Since 64 is no multiple of 3, those of the three
+/// words then fall on different places, and make one word in a shuffled order.
+#[inline(always)]
+fn fold<const D: usize>(within: &[u64; D]) -> u64 {
+    const EVERY_SECOND: u64 = u64::MAX / 3;
+    const EVERY_THIRD: u64 = 0x9249_2492_4924_9249;
+    let (one, two, last) =
+        (u64::from_le(within[0]), u64::from_le(within[1]), u64::from_le(within[D - 1]));
+    if D == 2 {
+        return !(one & one >> 1 & EVERY_SECOND | two & two << 1 & !EVERY_SECOND);
+    }
+    let all = |word: u64, next: u64| word & (word >> 1 | next << 63) & (word >> 2 | next << 62);
+    !(all(one, two) & EVERY_THIRD
+        | all(two, last) & EVERY_THIRD << 2
+        | all(last, 0) & EVERY_THIRD << 1)
 }
 
 /// Writes the particle of each of `bits`, and returns their number. Writing a few regardless saves

@@ -38,17 +38,17 @@ fn agrees_with_a_plain_loop<T: Real, const D: usize>() {
         expected.dedup();
         let mut arrays = Vec::from_iter(arrays.iter_mut().map(Vec::as_mut_slice));
         let table = Table::new(format, count, &mut arrays);
-        for kernel in Scan::<T, D>::kernels() {
+        for (number, kernel) in Scan::<T, D>::kernels().enumerate() {
             let (scan, mut found) =
                 (Scan::with(Positions::of(&table), faces, kernel), Vec::<u32>::new());
             let mut suspects = [0; _];
             for first in (0..count).step_by(CHUNK) {
                 // SAFETY: the table lives.
-                found.extend(unsafe { scan.outside(first, &mut suspects) });
+                found.extend(&*unsafe { scan.outside(first, &mut suspects) });
             }
             assert!(found.is_sorted_by_key(|&particle| particle as usize / BLOCK));
             found.sort_unstable();
-            assert_eq!(found, expected, "{format:?} with vectors of {}", kernel.0);
+            assert_eq!(found, expected, "{format:?} with kernel {number}");
         }
     }
 }
