@@ -3,9 +3,9 @@
 mod case;
 mod case_collective;
 mod case_particles;
+mod check;
 mod emulation;
 mod irregular;
-#[allow(dead_code, reason = "no command writes a file yet")]
 mod output;
 mod report;
 mod run;
@@ -26,7 +26,8 @@ Examples:
   halocast advise gs --mesh case.re2 --order 7 --machine frontier --nodes 512
   halocast predict gs --box 8x8x8 --machine aurora --nodes 10000 --buffers host
   halocast predict traffic app.mtx --machine site.toml --ranks-per-node 32
-  halocast run gs --mesh case.ma2 --ranks 4 --algorithm crystal-router";
+  halocast run gs --mesh case.ma2 --ranks 4 --algorithm crystal-router
+  halocast check --hosts node1,node2 -o site.toml";
 
 /// Predicts, chooses and runs the exchanges of spectral-element codes on supercomputers
 #[derive(Parser)]
@@ -52,6 +53,8 @@ enum Command {
         #[command(flatten)]
         options: run::RunOptions,
     },
+    /// Find the hangs, crashes and wrong results of the MPI library, on a few nodes
+    Check(check::CheckOptions),
     /// List the built-in machines, or show one
     #[command(subcommand)]
     Machine(MachineCommand),
@@ -93,14 +96,8 @@ fn execute(Arguments { command, json }: Arguments) -> Result<ExitCode> {
     let output = match command {
         Command::Predict(job) => simulate::predict(&job, json)?,
         Command::Advise(job) => simulate::advise(&job, json)?,
-        Command::Run { job, options } => {
-            let ending = run::run(job, &options, json)?;
-            ending.output.as_deref().map_or(Ok(()), print)?;
-            return Ok(ending.fault.map_or(ExitCode::SUCCESS, |fault| {
-                eprintln!("error: {fault}");
-                ExitCode::from(FAULT)
-            }));
-        }
+        Command::Run { job, options } => return conclude(run::run(job, &options, json)?),
+        Command::Check(options) => return conclude(check::check(&options, json)?),
         Command::Machine(MachineCommand::List) => {
             let presets = preset_names().map(|name| Ok((name, Machine::load(name)?)));
             report::machine::list(&presets.collect::<Result<Vec<_>>>()?, json)?
@@ -112,6 +109,15 @@ fn execute(Arguments { command, json }: Arguments) -> Result<ExitCode> {
     };
     print(&output)?;
     Ok(ExitCode::SUCCESS)
+}
+
+/// Prints what a launch has to say.
+fn conclude(ending: run::Ending) -> Result<ExitCode> {
+    ending.output.as_deref().map_or(Ok(()), print)?;
+    Ok(ending.fault.map_or(ExitCode::SUCCESS, |fault| {
+        eprintln!("error: {fault}");
+        ExitCode::from(FAULT)
+    }))
 }
 
 /// Writes to standard output. A reader that has seen enough, such as `head`, is no error.

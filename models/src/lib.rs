@@ -22,7 +22,7 @@ pub use error::{Inconsistency, MachineError};
 pub use fabric::{Endpoint, Fabric, Groups, LinkId, Network, Routing, Tier, Topology};
 pub use faults::{Fault, FaultKind};
 pub use hosts::{HostError, Hosts, are_numbers};
-pub use machine::Machine;
+pub use machine::{Machine, read_text};
 pub use node::{Gpu, Nic, NodeModel, Position};
 pub use presets::preset_names;
 pub use quantity::Quantity;

@@ -140,7 +140,8 @@ impl Machine {
     }
 }
 
-fn read_text(path: &Path) -> io::Result<String> {
+/// The text of a file of settings, which is refused if it is far too long for one.
+pub fn read_text(path: &Path) -> io::Result<String> {
     let text = io::read_to_string(File::open(path)?.take(MAX_FILE_BYTES))?;
     if text.len() as u64 == MAX_FILE_BYTES {
         return Err(io::Error::other("it is 16 MiB or more, which no machine file is"));

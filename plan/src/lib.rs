@@ -10,6 +10,7 @@ pub mod checker;
 pub mod choices;
 pub mod collective;
 pub mod error;
+pub mod functions;
 pub mod graph;
 pub mod hosts;
 pub mod irregular;

@@ -13,6 +13,7 @@ mod critical_path;
 mod dense;
 mod error;
 mod exchange;
+mod faults;
 mod injection;
 mod interval;
 mod items;

@@ -177,6 +177,9 @@ pub fn advise(
     let judge = |Sketch { setup, layout, workload, .. }: Sketch<'_>| {
         let workload = Workload::Irregular(workload);
         let plan = Plan::new(&workload, setup.way.choices, layout)?;
+        if let Some(objection) = crate::faults::objection(site.machine, layout, &plan) {
+            return Ok((setup, Err(objection)));
+        }
         let simulation = Simulation::new(site, layout, &workload, &plan)?;
         let verdict = match simulation.memory {
             memory if !memory.fits() => Err(memory.to_string()),

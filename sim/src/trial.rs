@@ -13,6 +13,7 @@ use rayon::prelude::*;
 
 use crate::SimError;
 use crate::advice::{Search, Way};
+use crate::faults;
 use crate::migration::Forecaster;
 use crate::prediction::{Prediction, Simulation};
 use crate::site::Site;
@@ -119,6 +120,15 @@ pub(crate) fn explore(
                 .map(|placement| (choices, placement, discovery)),
         );
     }
+    // Where a fault rules out every way with the first calls, an algorithm may still run over others.
+    for (&(choices, placement, discovery), (_, verdict)) in routed.iter().zip(&verdicts) {
+        let broken = verdict.as_ref().is_err_and(|reason| reason.starts_with(faults::BROKEN));
+        if broken && placement == 0 && !seen.contains(&(choices.algorithm, choices.buffers)) {
+            let others = search.calls[1..].iter().map(|&calls| Choices { calls, ..choices });
+            let legal = others.filter(|choices| choices.check().is_ok());
+            second.extend(legal.map(|choices| (choices, placement, discovery)));
+        }
+    }
     verdicts.extend(trial.run(&second, None)?);
     Ok(verdicts)
 }
@@ -183,8 +193,11 @@ impl Trial<'_> {
             let predictions = forecaster.predict((family[0].1, layout), &ways)?;
             verdicts.extend(family.iter().zip(predictions).map(
                 |(&(choices, _, discovery), one)| {
-                    let verdict =
-                        if one.memory.fits() { Ok(one) } else { Err(one.memory.to_string()) };
+                    let (machine, counting) = (self.site.machine, discovery.unwrap_or_default());
+                    let objection =
+                        faults::objection_to_migration(machine, layout, choices, counting)
+                            .or_else(|| (!one.memory.fits()).then(|| one.memory.to_string()));
+                    let verdict = objection.map_or(Ok(one), Err);
                     (Way { choices, discovery, placement: name.clone() }, verdict)
                 },
             ));
@@ -203,6 +216,9 @@ impl Trial<'_> {
             Ok(plan) => plan,
             Err(error) => return Ok(Err(error.to_string())),
         };
+        if let Some(objection) = faults::objection(self.site.machine, layout, &plan) {
+            return Ok(Err(objection));
+        }
         let simulation = Simulation::new(self.site, layout, self.workload, &plan)?;
         let (memory, least) = (simulation.memory, simulation.lower_bound());
         if !memory.fits() {

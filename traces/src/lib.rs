@@ -8,6 +8,7 @@ pub mod job;
 pub mod matrix_market;
 pub mod mesh;
 pub mod particles;
+pub mod probes;
 pub mod slots;
 mod text_lines;
 pub mod watch;

@@ -1,5 +1,7 @@
 //! The command that starts the ranks.
 
+mod nodes;
+
 use std::env;
 use std::ffi::{OsStr, OsString};
 use std::path::{Path, PathBuf};
@@ -10,6 +12,7 @@ use halocast_models::Machine;
 use halocast_plan::layout::Layout;
 use halocast_traces::handoff::Description;
 
+pub use self::nodes::{Launch, Nodes};
 use super::program::INSTALL_MPI;
 use super::resources::{batch_nodes, in_slurm_job, local_cpus};
 use crate::emulation::{self, Cluster};

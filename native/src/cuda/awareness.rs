@@ -8,7 +8,7 @@ use super::CudaError;
 use crate::{Error, mpi};
 
 /// Asks the MPI library, which must be running.
-pub(super) fn require_aware_mpi() -> Result<(), Error> {
+pub fn require_aware_mpi() -> Result<(), Error> {
     let is_set = |name: &str| std::env::var(name).is_ok_and(|value| value.trim() == "1");
     let verdict = judge(&mpi::library_version()?, query, is_set);
     Ok(verdict.map_err(CudaError::UnawareMpi)?)

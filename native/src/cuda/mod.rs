@@ -43,6 +43,7 @@ mod staging;
 mod strands;
 
 pub use array::DeviceArray;
+pub use awareness::require_aware_mpi;
 pub use collective::DeviceCollective;
 pub use compiler::compile;
 pub use error::CudaError;

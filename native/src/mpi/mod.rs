@@ -8,6 +8,7 @@ mod groups;
 mod lane;
 mod library;
 mod number;
+pub mod probes;
 mod sparse;
 pub mod trail;
 mod transport;

@@ -41,6 +41,7 @@ impl Call {
         let polls = matches!(
             name.as_bytes(),
             [b'M', b'P', b'I', b'_', b'T', b'e', b's', b't', ..]
+                | b"PMPI_Test"
                 | b"MPI_Iprobe"
                 | b"MPI_Improbe"
                 | b"MPI_Win_sync"

@@ -11,6 +11,7 @@ mod irregular;
 mod messages;
 mod particles;
 mod points;
+mod probing;
 mod serial;
 mod timing;
 mod verification;
@@ -42,6 +43,12 @@ use crate::hosts::Hosts;
 struct Arguments {
     /// The directory in which halocast has put the job
     directory: Option<PathBuf>,
+    /// Run the probes of `halocast check`, in a process that this one watches
+    #[arg(long, requires = "directory")]
+    probe: bool,
+    /// Be that process, with this journal
+    #[arg(long, requires = "directory", hide = true)]
+    journal: Option<PathBuf>,
     /// Print the version and the MPI library as JSON
     #[arg(long, exclusive = true)]
     describe: bool,
@@ -123,7 +130,11 @@ fn or_refusal<T>(result: Result<T>) -> Result<Result<T, String>> {
 fn main() -> ExitCode {
     let arguments = Arguments::parse();
     let result = match arguments.directory {
-        Some(directory) => take_part(Handoff(&directory)),
+        Some(directory) if arguments.probe => probing::supervise(&directory),
+        Some(directory) => match arguments.journal {
+            Some(journal) => probing::take_part(&directory, &journal),
+            None => take_part(Handoff(&directory)),
+        },
         None if arguments.count_gpus => count_gpus(),
         None => describe(),
     };

@@ -1,0 +1,122 @@
+//! The known remedies and causes: the built-in file, and before it a site's own.
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+use std::{env, fmt};
+
+use anyhow::{Context, Result, ensure};
+use halocast_models::{Fault, read_text};
+use serde::Deserialize;
+
+use super::launch::Failure;
+
+const BUILT_IN: &str = include_str!("remedies.toml");
+const VARIABLE: &str = "HALOCAST_REMEDIES";
+
+/// Settings that have cured some fault.
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Remedy {
+    /// Words in the library's name. Without any it is tried with all.
+    #[serde(default)]
+    library: String,
+    /// Words of which the call's name must have one. Without any it is tried for all.
+    #[serde(default)]
+    calls: Vec<String>,
+    /// Whether it is only for faults of device buffers.
+    #[serde(default)]
+    device: bool,
+    /// The environment variables.
+    #[serde(default, deserialize_with = "as_text")]
+    pub set: BTreeMap<String, String>,
+    /// Options for the launcher.
+    #[serde(default)]
+    pub options: Vec<String>,
+    pub source: Option<String>,
+}
+
+/// A number is as good a value as its text.
+fn as_text<'a, D: serde::Deserializer<'a>>(input: D) -> Result<BTreeMap<String, String>, D::Error> {
+    let text = |value: toml::Value| value.as_str().map_or_else(|| value.to_string(), str::to_owned);
+    let table = BTreeMap::<String, toml::Value>::deserialize(input)?;
+    Ok(table.into_iter().map(|(name, value)| (name, text(value))).collect())
+}
+
+impl fmt::Display for Remedy {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let setting =
+            |(name, value): (&String, &String)| format!("{name}={}", super::report::quoted(value));
+        let options = self.options.iter().map(|option| super::report::quoted(option));
+        formatter
+            .write_str(&self.set.iter().map(setting).chain(options).collect::<Vec<_>>().join(" "))
+    }
+}
+
+/// What some words in a failing job's output mean.
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Cause {
+    output: String,
+    means: String,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(deny_unknown_fields, default)]
+pub struct Knowledge {
+    remedy: Vec<Remedy>,
+    cause: Vec<Cause>,
+}
+
+fn mentions(text: &str, words: &str) -> bool {
+    text.to_lowercase().contains(&words.trim().to_lowercase())
+}
+
+impl Knowledge {
+    pub fn load(own: Option<&Path>) -> Result<Self> {
+        let named = env::var_os(VARIABLE).filter(|named| !named.is_empty()).map(PathBuf::from);
+        let mut all = match own.or(named.as_deref()) {
+            None => Self::default(),
+            Some(path) => (read_text(path).map_err(Into::into).and_then(|text| Self::parse(&text)))
+                .with_context(|| format!("cannot use the remedies in {}", path.display()))?,
+        };
+        let built_in = Self::parse(BUILT_IN)?;
+        all.remedy.extend(built_in.remedy);
+        all.cause.extend(built_in.cause);
+        Ok(all)
+    }
+
+    fn parse(text: &str) -> Result<Self> {
+        let all: Self = toml::from_str(text)?;
+        for (index, Remedy { set, options, .. }) in all.remedy.iter().enumerate() {
+            let is_name = |name: &str| {
+                !name.is_empty() && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_')
+            };
+            ensure!(
+                set.len() + options.len() > 0
+                    && set.iter().all(|(name, value)| is_name(name) && !value.contains('\0')),
+                "remedy {} must give launcher options or set environment variables, as in set = {{ FI_MR_CACHE_MONITOR = \"memhooks\" }}",
+                index + 1
+            );
+        }
+        Ok(all)
+    }
+
+    /// The remedies that may cure `fault` in `library`, in the order of trying.
+    pub fn remedies(&self, library: &str, fault: &Fault) -> Vec<&Remedy> {
+        let applies = |remedy: &&Remedy| {
+            mentions(library, &remedy.library)
+                && (remedy.calls.is_empty()
+                    || remedy.calls.iter().any(|call| mentions(&fault.probe, call)))
+                && (fault.device_only || !remedy.device)
+        };
+        self.remedy.iter().filter(applies).collect()
+    }
+
+    /// What the output of `failure` is known to mean.
+    pub fn cause(&self, failure: &Failure) -> Option<&str> {
+        let shows = |cause: &&Cause| {
+            mentions(&failure.output, &cause.output) || mentions(&failure.what, &cause.output)
+        };
+        self.cause.iter().find(shows).map(|cause| cause.means.as_str())
+    }
+}
