@@ -2,6 +2,7 @@
 //! skipped where there is no `halocast-native`.
 
 mod calls;
+mod checking;
 mod collectives;
 mod emulation;
 mod faults;
