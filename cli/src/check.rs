@@ -77,6 +77,9 @@ pub fn check(options: &CheckOptions, json: bool) -> Result<Ending> {
     let (hosts, probes) = (scope::hosts(options)?, scope::probes(options)?);
     let native = Native::find()?;
     let launcher = match &options.launcher {
+        Some(name) if name.trim().eq_ignore_ascii_case(crate::emulation::NAME) => {
+            bail!("check probes a real MPI stack, so it cannot use --launcher {name}; name yours")
+        }
         Some(command) => Launcher::named(command)?,
         None => Launcher::find(&native.description)?,
     };

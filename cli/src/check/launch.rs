@@ -130,7 +130,7 @@ fn about(record: &Record, what: &str) -> String {
 
 impl<'a> Rig<'a> {
     pub fn new(native: &'a Native, nodes: Nodes, timeout: Duration, seed: u64) -> Result<Self> {
-        let (scratch, hung, notes) = (Scratch::create()?, BTreeSet::new(), Vec::new());
+        let (scratch, hung, notes) = (Scratch::on(None)?, BTreeSet::new(), Vec::new());
         Ok(Self { native, nodes, scratch, timeout, seed, launches: 0, hung, notes })
     }
 

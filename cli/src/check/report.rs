@@ -116,7 +116,9 @@ impl Finding {
     fn text(&self) -> String {
         let Fault { layout, remedy, .. } = &self.fault;
         let remedy = match (remedy, &self.remedy_source) {
-            (Some(remedy), Some(source)) => format!("{remedy}\nseen to work here; from {source}"),
+            (Some(remedy), Some(source)) => {
+                format!("{remedy}\nseen to work here (source: {source})")
+            }
             (Some(remedy), None) => format!("{remedy}\nseen to work here"),
             (None, _) if self.tried.is_empty() => "none tried".into(),
             (None, _) => format!("none found; tried {}", self.tried.join(", ")),

@@ -148,7 +148,7 @@ mod tests {
             (Family::Mpich, false, "-n 4 -ppn 2 --hosts a,b", [0, 2, 3]),
             (Family::Slurm, false, "-n 4 --nodes=2 --ntasks-per-node=2 --nodelist a,b", [0, 2, 3]),
         ] {
-            let launcher = Launcher { words: vec!["start".into()], family };
+            let launcher = Launcher { words: vec!["start".into()], family, cluster: None };
             let hosts = ["a", "b", "c"].map(String::from).into();
             let nodes = Nodes { launcher, hosts, takes_counts, count: 3, local: false };
             let launch = nodes.launch(&[1, 2]).unwrap();
