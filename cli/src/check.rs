@@ -42,8 +42,8 @@ pub struct CheckOptions {
     /// A probe hangs when no rank has moved for this long
     #[arg(long, value_name = "TIME", default_value = "20s", value_parser = parse_limit)]
     timeout: Duration,
-    /// The time for further sizes, once every probe has run on every layout
-    #[arg(long, value_name = "TIME", default_value = "40s", value_parser = parse_limit)]
+    /// Try further sizes until the sweep has taken this long; every probe runs on every layout
+    #[arg(long, value_name = "TIME", default_value = "55s", value_parser = parse_limit)]
     budget: Duration,
     /// Run only the probes of this call, such as MPI_Reduce; may be repeated
     #[arg(long, value_name = "CALL", value_delimiter = ',')]

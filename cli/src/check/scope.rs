@@ -188,6 +188,11 @@ impl Scope {
         Ok(Self { layouts, probes, devices, depth, bytes: options.bytes })
     }
 
+    /// Whether no layout has fewer ranks.
+    pub fn is_smallest(&self, layout: &Counts) -> bool {
+        layout.ranks() == self.layouts[0].ranks()
+    }
+
     /// The series of `layout`. Only the smallest layouts, where calls are quick, move their buffers about.
     pub fn series(&self, layout: &Counts) -> Vec<Series> {
         let ranks = layout.ranks();
@@ -202,10 +207,7 @@ impl Scope {
                 let series = Series { on_device, ..plain(probe) };
                 let roots = roots.iter().take(if probe.has_root() { usize::MAX } else { 1 });
                 all.extend(roots.map(|&root| Series { root, ..series }));
-                if (ranks == 2 || *layout == self.layouts[0])
-                    && probe.only_size().is_none()
-                    && !probe.is_slow()
-                {
+                if self.is_smallest(layout) && probe.only_size().is_none() && !probe.is_slow() {
                     all.push(Series { placing: Placing::Offset, ..series });
                     all.push(Series { placing: Placing::Reallocated, ..series });
                 }

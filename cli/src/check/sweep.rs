@@ -15,8 +15,11 @@ use super::launch::{Case, Conditions, Failure, Rig};
 use super::scope::{Counts, Scope};
 use super::sizes::PASSES;
 
-/// The passes that the smallest layout has whatever the budget.
-const FIRST_LAYOUT_PASSES: usize = 5;
+/// The passes that the smallest layouts, where calls are quick, have whatever the budget.
+const SMALLEST_LAYOUT_PASSES: usize = 5;
+
+/// Less time than this would go to the launch alone.
+const SHORTEST_SHARE: Duration = Duration::from_secs(1);
 
 /// The deaths after which a series is given up between its smallest and its largest.
 const MOST_DEATHS: usize = 3;
@@ -43,16 +46,20 @@ pub struct Sweep {
     pub blocked: usize,
     /// Those for which the budget had no time.
     pub left: usize,
+    /// The time of the launches that hung or crashed, which the budget does not pay for.
+    lost: Duration,
 }
 
 impl Sweep {
     /// The first pass on every layout, and then the others for as long as `budget` allows.
     pub fn run(&mut self, rig: &mut Rig<'_>, scope: &Scope, budget: Duration) -> Result<()> {
-        let mut rest = Vec::new();
-        for (place, layout) in scope.layouts.iter().enumerate() {
+        let (mut rest, start) = (Vec::new(), Instant::now());
+        for layout in &scope.layouts {
             eprintln!("probing with ranks {layout}");
-            let (series, passes) =
-                (scope.series(layout), if place == 0 { FIRST_LAYOUT_PASSES } else { 1 });
+            let (series, passes) = (
+                scope.series(layout),
+                if scope.is_smallest(layout) { SMALLEST_LAYOUT_PASSES } else { 1 },
+            );
             match self.run_cases(rig, layout, scope.cases(layout, &series, 0..passes), None) {
                 Ok(true) => rest.push((layout, scope.cases(layout, &series, passes..PASSES))),
                 Ok(false) => {}
@@ -64,12 +71,16 @@ impl Sweep {
             }
         }
         rest.retain(|(_, cases)| !cases.is_empty());
-        let (mut budget, layouts) = (budget, rest.len());
+        let layouts = rest.len();
         for (place, (layout, cases)) in rest.into_iter().enumerate() {
+            let share =
+                (budget + self.lost).saturating_sub(start.elapsed()) / (layouts - place) as u32;
+            if share < SHORTEST_SHARE {
+                self.left += cases.len();
+                continue;
+            }
             eprintln!("probing further sizes with ranks {layout}");
-            let (start, share) = (Instant::now(), budget / (layouts - place) as u32);
-            self.run_cases(rig, layout, cases, Some(start + share))?;
-            budget -= start.elapsed().min(share);
+            self.run_cases(rig, layout, cases, Some(Instant::now() + share))?;
         }
         Ok(())
     }
@@ -116,7 +127,7 @@ impl Sweep {
                     return Ok(outcome.done > 0);
                 }
                 Some(death) => {
-                    // The budget is for cases that run.
+                    self.lost += start.elapsed();
                     deadline = deadline.map(|deadline| deadline + start.elapsed());
                     self.ran += 1;
                     self.go_round(&death, &mut queue);
