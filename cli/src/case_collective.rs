@@ -58,7 +58,11 @@ fn nodes_to_reach(distance: Distance, machine: &Machine) -> Result<u64> {
         Distance::OtherSwitch => 0,
         Distance::OtherGroup => 1,
     };
-    Ok(machine.network()?.group_sizes().get(level).map_or(1, |&nodes| u64::from(nodes) + 1))
+    let network = machine.network()?;
+    let group = |node| network.group(halocast_plan::units::Node(node), level);
+    Ok((1..machine.nodes)
+        .find(|&node| group(node) != group(0))
+        .map_or(1, |node| u64::from(node) + 1))
 }
 
 fn title(collective: &Collective) -> String {

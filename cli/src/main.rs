@@ -5,6 +5,7 @@ mod case_collective;
 mod case_particles;
 mod check;
 mod emulation;
+mod import;
 mod irregular;
 mod output;
 mod report;
@@ -55,7 +56,7 @@ enum Command {
     },
     /// Find the hangs, crashes and wrong results of the MPI library, on a few nodes
     Check(check::CheckOptions),
-    /// List the built-in machines, or show one
+    /// List the built-in machines, show one, or import your own
     #[command(subcommand)]
     Machine(MachineCommand),
 }
@@ -72,6 +73,8 @@ enum MachineCommand {
         #[arg(long, conflicts_with = "json")]
         toml: bool,
     },
+    /// Write a machine file from your site's topology and hwloc files
+    Import(Box<import::ImportOptions>),
 }
 
 /// The exit status of a run that finds a fault.
@@ -98,6 +101,7 @@ fn execute(Arguments { command, json }: Arguments) -> Result<ExitCode> {
         Command::Advise(job) => simulate::advise(&job, json)?,
         Command::Run { job, options } => return conclude(run::run(job, &options, json)?),
         Command::Check(options) => return conclude(check::check(&options, json)?),
+        Command::Machine(MachineCommand::Import(options)) => import::import(*options, json)?,
         Command::Machine(MachineCommand::List) => {
             let presets = preset_names().map(|name| Ok((name, Machine::load(name)?)));
             report::machine::list(&presets.collect::<Result<Vec<_>>>()?, json)?

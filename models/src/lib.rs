@@ -2,6 +2,7 @@
 //!
 //! A [`Machine`] is a description. [`Machine::network`] turns its fabric into links and routes.
 
+mod affinity;
 mod calls;
 mod costs;
 mod error;
@@ -9,6 +10,7 @@ pub mod fabric;
 mod faults;
 mod file;
 mod hosts;
+pub mod import;
 mod machine;
 mod node;
 mod presets;
@@ -16,6 +18,7 @@ mod quantity;
 mod runtimes;
 mod value;
 
+pub use affinity::Affinity;
 pub use calls::CallCosts;
 pub use costs::{DeviceCosts, HostCosts, Locality, MessageCosts};
 pub use error::{Inconsistency, MachineError};

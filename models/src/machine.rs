@@ -11,7 +11,7 @@ use crate::{
     MachineError, Network, Nic, NodeModel, Runtimes, presets,
 };
 
-/// A machine file is a few kilobytes; anything this long is another kind of file.
+/// The largest graph of switches takes some megabytes; anything this long is another kind of file.
 const MAX_FILE_BYTES: u64 = 16 << 20;
 
 /// Identical nodes, the fabric between them, and what messages cost.
@@ -66,8 +66,8 @@ impl Machine {
         }
     }
 
-    /// The fabric's links and routes, in a few microseconds at any size. It fails only for a
-    /// machine whose counts were changed after it was read.
+    /// The fabric's links and routes, in microseconds once the machine is read. It fails only for
+    /// a machine whose counts were changed after it was read.
     pub fn network(&self) -> Result<Network, Inconsistency> {
         Network::new(self)
     }

@@ -1,11 +1,16 @@
 //! One node: its processors, GPUs and NICs.
 
+use std::ops::Range;
+
 use halocast_plan::units::{Bytes, Rate, Seconds};
 
+use crate::affinity::{scale, share};
 use crate::error::require;
 use crate::file::Section;
 use crate::value::entry_if_given;
-use crate::{Entry, Inconsistency, Locality, MachineError, Value};
+use crate::{Affinity, Entry, Inconsistency, Locality, MachineError, Value};
+
+pub(crate) const DEFAULT_NIC_RATE: Rate = Rate(12.5e9);
 
 /// What every node of a machine holds. Counts are for the whole node.
 #[derive(Clone, Debug, PartialEq)]
@@ -22,6 +27,8 @@ pub struct NodeModel {
     pub gpus: u32,
     /// Network interfaces.
     pub nics: u32,
+    /// Where the GPUs and NICs sit, as far as that is known.
+    pub affinity: Affinity,
     /// Host memory.
     pub memory: Value<Bytes>,
     /// One core's share of the caches.
@@ -70,21 +77,29 @@ impl Position {
 }
 
 impl NodeModel {
-    /// The place of rank `position` among `ranks` spread evenly over the node, in order. The
-    /// numbers of ranks on two NICs, or on two GPUs, differ by at most one.
+    /// The place of rank `position` among `ranks` spread evenly over the node, in order, with
+    /// its nearest devices. The numbers of ranks on two GPUs differ by at most one.
     pub fn position(&self, position: u32, ranks: u32) -> Position {
-        let scale = |index: u32, of: u32, onto: u32| {
-            (u64::from(index) * u64::from(onto) / u64::from(of.max(1))) as u32
-        };
-        let core = scale(position, ranks, self.cores);
+        let core = self.cores_of(position, ranks).start;
+        let gpu = (self.gpus > 0).then(|| self.affinity.gpu(position, ranks, self.gpus));
+        let own_gpu = gpu.filter(|_| ranks <= self.gpus);
+        let beside_gpu = own_gpu.and_then(|gpu| self.affinity.gpu_nics.get(gpu as usize).copied());
         Position {
             core,
             cache: scale(core, self.cores, self.caches),
             numa_domain: scale(core, self.cores, self.numa_domains),
             socket: scale(core, self.cores, self.sockets),
-            gpu: (self.gpus > 0).then(|| scale(position, ranks, self.gpus)),
-            nic: scale(position, ranks, self.nics),
+            gpu,
+            nic: beside_gpu
+                .unwrap_or_else(|| self.affinity.nic(core, scale(position, ranks, self.nics))),
         }
+    }
+
+    /// The cores of that rank. One with a GPU of its own has those next to the GPU.
+    pub fn cores_of(&self, position: u32, ranks: u32) -> Range<u32> {
+        let own_gpu = (ranks <= self.gpus).then(|| self.affinity.gpu(position, ranks, self.gpus));
+        let beside_gpu = own_gpu.and_then(|gpu| self.affinity.cores_beside(gpu));
+        beside_gpu.unwrap_or_else(|| share(&(0..self.cores), position, ranks))
     }
 
     pub(crate) fn read(mut section: Section) -> Result<Self, MachineError> {
@@ -98,6 +113,7 @@ impl NodeModel {
             cores,
             gpus: section.count("gpus", 0..=256)?.unwrap_or(0),
             nics: section.count("nics", 1..=256)?.unwrap_or(1),
+            affinity: Affinity::default(),
             memory: section.value("memory", Bytes((256 << 30) * u64::from(sockets)))?,
             cache_per_core: section.value("cache_per_core", Bytes(2 << 20))?,
             memory_rate: section.value("memory_rate", Rate(160e9) * f64::from(sockets))?,
@@ -106,7 +122,8 @@ impl NodeModel {
             block_time: section.optional("block_time")?,
             socket_link_rate: section.value("socket_link_rate", Rate(50e9))?,
         };
-        section.finish(node)
+        let affinity = Affinity::read(&mut section, &node)?;
+        section.finish(Self { affinity, ..node })
     }
 
     pub(crate) fn check(&self) -> Result<(), Inconsistency> {
@@ -144,6 +161,7 @@ impl NodeModel {
         ];
         entries.extend(entry_if_given(&self.cache_rate));
         entries.extend(entry_if_given(&self.block_time));
+        entries.extend(self.affinity.entries());
         entries
     }
 }
@@ -211,7 +229,7 @@ pub struct Nic {
 impl Nic {
     pub(crate) fn read(mut section: Section) -> Result<Self, MachineError> {
         let nic = Self {
-            rate: section.value("rate", Rate(12.5e9))?,
+            rate: section.value("rate", DEFAULT_NIC_RATE)?,
             message_time: section.value("message_time", Seconds(25e-9))?,
         };
         section.finish(nic)

@@ -39,16 +39,12 @@ impl<'a> Site<'a> {
 
     /// `layout` with the cache, NUMA domain, socket, switch and group of each of its slots.
     pub fn locate(&self, layout: Layout) -> Layout {
-        let (per_node, sizes) = (layout.ranks_per_node(), self.network.group_sizes());
+        let per_node = layout.ranks_per_node();
         let inside = |position| {
             let at = self.machine.node.position(position, per_node);
             [at.cache, at.numa_domain, at.socket]
         };
-        let above = |&Node(node): &Node| {
-            let [switch, group] = [0, 1].map(|level| *sizes.get(level).unwrap_or(&u32::MAX));
-            // A part goes by its first node, as the last switch of a group may be partly filled.
-            [node - node % group % switch, node - node % group]
-        };
+        let above = |&node: &Node| [0, 1].map(|level| self.network.group(node, level).unwrap_or(0));
         layout.with_hardware(Hardware {
             of_slot: (0..per_node).map(inside).collect(),
             of_node: self.nodes.iter().map(above).collect(),

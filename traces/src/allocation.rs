@@ -41,7 +41,7 @@ pub struct JobHosts {
 pub enum AllocationError {
     #[error(transparent)]
     List(#[from] HostListError),
-    #[error("{0}; an allocation is contiguous, scattered, job, a host list or a node file")]
+    #[error("{0}; give a node file that exists, or a host list such as n[01-16]")]
     Unreadable(#[from] io::Error),
     #[error("`{0:.40}` is not a count of slots; write a whole number from 1 to {MAX_RANKS}")]
     Slots(String),
@@ -63,19 +63,24 @@ impl FromStr for AllocationOption {
         if let Ok(rule) = Allocation::from_str(text.trim(), true) {
             return Ok(Self::Rule(rule));
         }
-        let path = Path::new(text);
-        let is_file = (path.exists() && !path.is_dir())
-            || text.contains('/')
-            || FILE_ENDINGS.iter().any(|ending| text.ends_with(ending));
-        Ok(Self::Listed(match text.eq_ignore_ascii_case("job") {
-            true => JobHosts::of_this_job()?.ok_or(AllocationError::NoJob)?,
-            false if is_file => JobHosts::read(path)?,
-            false => JobHosts::parse(text)?,
-        }))
+        JobHosts::from_argument(text).map(Self::Listed)
     }
 }
 
 impl JobHosts {
+    /// Reads what a user typed: `job`, the name of a node file, or a host list.
+    pub fn from_argument(text: &str) -> Result<Self, AllocationError> {
+        let path = Path::new(text);
+        let is_file = (path.exists() && !path.is_dir())
+            || text.contains('/')
+            || FILE_ENDINGS.iter().any(|ending| text.ends_with(ending));
+        match text.eq_ignore_ascii_case("job") {
+            true => Self::of_this_job()?.ok_or(AllocationError::NoJob),
+            false if is_file => Self::read(path),
+            false => Self::parse(text),
+        }
+    }
+
     /// Reads a host list such as `n[01-04],gpu7`, `a:4,b:4` or `0-3,180`.
     pub fn parse(list: &str) -> Result<Self, AllocationError> {
         let mut tally = Tally::default();

@@ -1,6 +1,9 @@
-//! The reports of `machine list` and `machine show`.
+//! The reports of `machine list`, `machine show` and `machine import`.
+
+use std::path::Path;
 
 use anyhow::Result;
+use halocast_models::import::spanning_nodes;
 use halocast_models::{Entry, Machine};
 use serde::Serialize;
 
@@ -84,4 +87,44 @@ pub fn show(machine: &Machine, json: bool) -> Result<String> {
         .join("\n");
     let rows = table(&["key", "value", "basis", "spread", "source"], values.into_iter().map(row));
     Ok(format!("{}\n\n{rows}", heading.replace("\n\n", "\n")))
+}
+
+#[derive(Serialize)]
+struct Imported<'a> {
+    #[serde(flatten)]
+    summary: Summary<'a>,
+    calibration_hosts: Vec<String>,
+    notes: &'a [String],
+}
+
+/// What an import wrote to `file`, what it had to assume, and where to calibrate.
+pub fn imported(machine: &Machine, file: &Path, notes: &[String], json: bool) -> Result<String> {
+    let (summary, names) = (Summary::new(&machine.name, machine)?, machine.hosts.names());
+    let spanning = spanning_nodes(&machine.network()?, machine.nodes).into_iter();
+    let calibration_hosts: Vec<_> =
+        spanning.map(|node| names.get(node.index()).cloned().unwrap_or(node.to_string())).collect();
+    if json {
+        return Ok(serde_json::to_string_pretty(&Imported { summary, calibration_hosts, notes })?);
+    }
+    let [nodes, cores, gpus, nics] = [
+        (summary.nodes, "node"),
+        (summary.cores, "core"),
+        (summary.gpus, "GPU"),
+        (summary.nics, "NIC"),
+    ]
+    .map(|(count, noun)| counted(count.into(), noun));
+    let (file, switches) = (file.display(), grouped(summary.switches.into()));
+    let (topology, which) = (summary.topology, if names.is_empty() { "nodes" } else { "hosts" });
+    let parts = [
+        format!(
+            "Wrote {file}: {nodes}, {topology} fabric, switches: {switches}\nEach node has {cores}, {gpus} and {nics}."
+        ),
+        notes.join("\n"),
+        format!(
+            "Costs that no file gives are marked as assumed. To measure them, calibrate on these\n\
+             {which}, which span the switch levels: {}",
+            calibration_hosts.join(",")
+        ),
+    ];
+    Ok(parts.into_iter().filter(|part| !part.is_empty()).collect::<Vec<_>>().join("\n\n"))
 }

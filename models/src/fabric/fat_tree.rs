@@ -68,6 +68,13 @@ pub(super) fn read(
     }))
 }
 
+/// The cables that `capacity` needs.
+pub(super) fn whole_cables(capacity: f64, link_rate: Rate) -> f64 {
+    let needed = capacity / link_rate.0;
+    // The margin keeps a rounding error from adding a cable.
+    if needed.is_finite() { (needed - 1e-9).ceil().max(1.0) } else { 1.0 }
+}
+
 /// A level of switches, and the cables that reach it from below.
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Level {
@@ -148,10 +155,7 @@ impl FatTree {
                     let below = levels[index - 1];
                     let capacity = below.cable_rate.0 * f64::from(below.children) / taper;
                     // Whole cables, slowed so that together they have just the tapered capacity.
-                    // The margin keeps a rounding error from adding a cable.
-                    let needed = capacity / self.link_rate.value.0;
-                    let cables =
-                        if needed.is_finite() { (needed - 1e-9).ceil().max(1.0) } else { 1.0 };
+                    let cables = whole_cables(capacity, self.link_rate.value);
                     levels[index].parents = cables as u32;
                     levels[index].cable_rate = Rate(capacity / cables);
                 }

@@ -6,6 +6,10 @@ mod dragonfly_plus;
 mod fat_tree;
 mod fat_tree_routes;
 mod flat;
+pub(crate) mod graph;
+mod graph_map;
+mod graph_paths;
+mod graph_routes;
 mod groups;
 mod links;
 mod network;
@@ -18,6 +22,7 @@ use crate::value::entry_if_given;
 use crate::{Entry, MachineError, Value};
 pub use fat_tree::{FatTree, Uplinks};
 pub use flat::Flat;
+pub use graph::{Graph, Link, Switch};
 pub use groups::{Dragonfly, Groups};
 pub use links::{Endpoint, LinkId, Tier};
 pub use network::Network;
@@ -51,6 +56,8 @@ pub enum Topology {
     Dragonfly(Dragonfly),
     /// A grid that wraps around.
     Torus(Torus),
+    /// Switches and links, listed one by one.
+    Graph(Graph),
 }
 
 /// How messages choose among paths.
@@ -70,12 +77,13 @@ const ROUTINGS: [(&str, Routing); 3] =
 /// Takes the machine's nodes and its NIC's rate, from which defaults follow.
 type ReadTopology = fn(&mut Section, u32, Rate) -> Result<Topology, MachineError>;
 
-const TOPOLOGIES: [(&str, ReadTopology); 5] = [
+const TOPOLOGIES: [(&str, ReadTopology); 6] = [
     ("flat", flat::read),
     ("fat-tree", fat_tree::read),
     ("dragonfly", dragonfly::read),
     ("dragonfly+", dragonfly_plus::read),
     ("torus", torus::read),
+    ("graph", graph::read),
 ];
 
 impl Topology {
@@ -87,6 +95,7 @@ impl Topology {
             Self::Dragonfly(Dragonfly { spines_per_group: None, .. }) => "dragonfly",
             Self::Dragonfly(_) => "dragonfly+",
             Self::Torus(_) => "torus",
+            Self::Graph(_) => "graph",
         }
     }
 }
@@ -130,6 +139,7 @@ impl Fabric {
             Topology::FatTree(tree) => tree.entries(),
             Topology::Dragonfly(dragonfly) => dragonfly.entries(),
             Topology::Torus(torus) => torus.entries(),
+            Topology::Graph(graph) => graph.entries(),
         });
         entries
     }

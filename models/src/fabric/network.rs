@@ -1,11 +1,12 @@
 //! The links and routes of a machine, whatever its topology.
 
-use halocast_plan::units::{Rate, Seconds};
+use halocast_plan::units::{Node, Rate, Seconds};
 
 use super::dragonfly::DragonflyRoutes;
 use super::dragonfly_plus::DragonflyPlusRoutes;
 use super::fat_tree_routes::FatTreeRoutes;
 use super::flat::FlatRoutes;
+use super::graph_routes::GraphRoutes;
 use super::groups::PooledRoutes;
 use super::links::{Block, Inventory};
 use super::torus::TorusRoutes;
@@ -13,7 +14,7 @@ use super::{Endpoint, Groups, LinkId, Routing, Tier, Topology};
 use crate::error::require;
 use crate::{Entry, Inconsistency, Machine};
 
-/// A machine's links and the routes over them, all computed by arithmetic.
+/// A machine's links and the routes over them. Only a graph needs tables for them.
 #[derive(Clone, Debug)]
 pub struct Network {
     routes: Routes,
@@ -29,6 +30,7 @@ enum Routes {
     DragonflyPlus(DragonflyPlusRoutes),
     PooledGroups(PooledRoutes),
     Torus(TorusRoutes),
+    Graph(GraphRoutes),
 }
 
 impl Network {
@@ -60,6 +62,7 @@ impl Network {
                 )?),
             },
             Topology::Torus(torus) => Routes::Torus(TorusRoutes::new(torus, machine, links)?),
+            Topology::Graph(graph) => Routes::Graph(GraphRoutes::new(graph, machine, links)?),
         };
         Ok(Self { routes, inventory, hop_latency: fabric.hop_latency.value })
     }
@@ -78,6 +81,7 @@ impl Network {
             Routes::DragonflyPlus(routes) => routes.route(from, to, visit),
             Routes::PooledGroups(routes) => routes.route(from, to, visit),
             Routes::Torus(routes) => routes.route(from, to, visit),
+            Routes::Graph(routes) => routes.route(from, to, visit),
         }
     }
 
@@ -130,9 +134,20 @@ impl Network {
 
     /// The consecutive nodes under one switch, then in one pod or group, and so on below the
     /// whole machine. Each size divides the next, except that the last switch of a dragonfly group
-    /// may be partly filled. Empty for a flat fabric or a torus.
+    /// may be partly filled. Empty for a flat fabric, a torus or a graph.
     pub fn group_sizes(&self) -> &[u32] {
         &self.inventory.group_sizes
+    }
+
+    /// A number that the nodes under one switch share at `level` 0, those of one pod or group at 1,
+    /// and so on. `None` where that would be the whole machine.
+    pub fn group(&self, node: Node, level: usize) -> Option<u32> {
+        if let Routes::Graph(routes) = &self.routes {
+            return routes.group(node, level);
+        }
+        let sizes = self.group_sizes().get(level..).filter(|sizes| !sizes.is_empty())?;
+        // A part goes by its first node, as the last switch of a group may be partly filled.
+        Some(node.0 - sizes.iter().rev().fold(node.0, |within, size| within % size))
     }
 
     /// The groups of a dragonfly or dragonfly+ that routes adaptively; otherwise `None`.

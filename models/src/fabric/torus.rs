@@ -143,7 +143,7 @@ impl TorusRoutes {
 
 /// Mixes two endpoints with the multipliers of SplitMix64.
 #[inline]
-fn hash_pair(from: Endpoint, to: Endpoint) -> u64 {
+pub(super) fn hash_pair(from: Endpoint, to: Endpoint) -> u64 {
     let word = |endpoint: Endpoint| u64::from(endpoint.node.0 << 8 | endpoint.nic);
     let mut hash = word(from) << 32 | word(to);
     for multiplier in [0xbf58_476d_1ce4_e5b9, 0x94d0_49bb_1331_11eb] {

@@ -2,7 +2,7 @@
 
 mod section;
 mod simgrid;
-mod write;
+pub(crate) mod write;
 
 use std::path::Path;
 
@@ -17,13 +17,13 @@ const FORMAT: u32 = 1;
 
 /// A file's name and text, for errors that point into it.
 #[derive(Clone, Copy)]
-struct Document<'a> {
-    file: &'a str,
-    text: &'a str,
+pub(crate) struct Document<'a> {
+    pub(crate) file: &'a str,
+    pub(crate) text: &'a str,
 }
 
 impl<'a> Document<'a> {
-    fn new(file: &'a str, text: &'a str) -> Self {
+    pub(crate) fn new(file: &'a str, text: &'a str) -> Self {
         let text = text.trim_start_matches('\u{feff}');
         Self { file, text }
     }
@@ -33,7 +33,15 @@ impl<'a> Document<'a> {
         1 + self.text.bytes().take(offset).filter(|&byte| byte == b'\n').count()
     }
 
-    fn error(&self, offset: usize, message: String) -> MachineError {
+    /// Each line with its offset, whichever way lines end.
+    pub(crate) fn lines(&self) -> impl Iterator<Item = (usize, &'a str)> + use<'a> {
+        let lines = self.text.split_inclusive(['\n', '\r']);
+        let placed =
+            lines.scan(0, |end, line| Some((std::mem::replace(end, *end + line.len()), line)));
+        placed.map(|(offset, line)| (offset, line.trim_end())).filter(|(_, line)| !line.is_empty())
+    }
+
+    pub(crate) fn error(&self, offset: usize, message: String) -> MachineError {
         MachineError::Invalid { file: self.file.to_owned(), line: self.line(offset), message }
     }
 

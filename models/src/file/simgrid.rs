@@ -323,6 +323,7 @@ fn exact<T>(key: &str, value: T) -> Value<T> {
 
 fn ideal_node() -> NodeModel {
     NodeModel {
+        affinity: Default::default(),
         sockets: 1,
         numa_domains: 1,
         caches: 1,

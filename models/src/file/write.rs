@@ -1,38 +1,53 @@
 //! Writing a machine as TOML.
 
 use super::FORMAT;
-use crate::{Basis, Entry, Fault, Machine};
+use crate::fabric::graph::{Switch, switch_tables};
+use crate::{Basis, Entry, Fault, Hosts, Machine, Topology};
 
 impl Machine {
     /// A machine file that spells out every value and reads back to an equal machine.
     pub fn to_toml(&self) -> String {
-        let mut text = format!("format = {FORMAT}\nname = {}\n", quoted(&self.name));
-        if !self.description.is_empty() {
-            text += &format!("description = {}\n", quoted(&self.description));
-        }
-        if !self.hosts.names().is_empty() {
-            text += &format!("hosts = {}\n", quoted(&self.hosts.list()));
-        }
-        let mut open_table = "";
-        for entry in &self.entries() {
-            let (table, key) = entry.key.rsplit_once('.').unwrap_or(("", &entry.key));
-            if table != open_table {
-                text += &format!("\n[{table}]\n");
-                open_table = table;
-            }
-            text += &format!("{key} = {}\n", right_hand_side(entry));
-        }
-        text.extend(self.faults.iter().map(Fault::to_toml));
-        text
+        let switches = match &self.fabric.topology {
+            Topology::Graph(graph) => graph.switches(),
+            _ => &[],
+        };
+        machine_file(&self.name, &self.description, &self.hosts, &self.entries(), switches) + &self.faults.iter().map(Fault::to_toml).collect::<String>()
     }
 }
 
-pub(crate) fn quoted(text: &str) -> String {
+/// A file of `entries`, in which those of one table follow each other.
+pub(crate) fn machine_file(
+    name: &str,
+    description: &str,
+    hosts: &Hosts,
+    entries: &[Entry],
+    switches: &[Switch],
+) -> String {
+    let mut text = format!("format = {FORMAT}\nname = {}\n", quoted(name));
+    if !description.is_empty() {
+        text += &format!("description = {}\n", quoted(description));
+    }
+    if !hosts.names().is_empty() {
+        text += &format!("hosts = {}\n", quoted(&hosts.list()));
+    }
+    let mut open_table = "";
+    for entry in entries {
+        let (table, key) = entry.key.rsplit_once('.').unwrap_or(("", &entry.key));
+        if table != open_table {
+            text += &format!("\n[{table}]\n");
+            open_table = table;
+        }
+        text += &format!("{key} = {}\n", right_hand_side(entry));
+    }
+    text + &switch_tables(switches)
+}
+
+fn quoted(text: &str) -> String {
     toml::Value::from(text).to_string()
 }
 
 fn right_hand_side(entry: &Entry) -> String {
-    let has_words = entry.text.contains(char::is_alphabetic);
+    let has_words = entry.text.contains(char::is_alphabetic) && !entry.text.starts_with("[\"");
     let value = if has_words { quoted(&entry.text) } else { entry.text.clone() };
     let Some(basis) = entry.basis else {
         return value;
