@@ -19,7 +19,7 @@ use halocast_traces::allocation::AllocationOption;
 use halocast_traces::job::{
     GatherScatterOptions, Job, JobOptions, PlacementOption, TrafficOptions, WorkloadOptions,
 };
-use halocast_traces::{matrix_market, mesh, slots};
+use halocast_traces::{mesh, slots, traffic};
 
 use crate::case_collective;
 use crate::case_particles;
@@ -170,18 +170,26 @@ fn read_placement(path: &Path, block: &Layout) -> Result<Layout> {
 }
 
 fn load_traffic(options: &TrafficOptions, ranks: Option<u32>, shape: Shape<'_>) -> Result<Loaded> {
-    let file = matrix_market::read(&options.file, options.bytes.map(Bytes))?;
-    let (name, listed) = (options.file.display(), file.ranks);
+    let file = traffic::read(options)?;
+    let (name, listed) = (options.files[0].display(), file.ranks);
+    let mut title =
+        format!("traffic of {name}{}", if options.files.len() > 1 { " and others" } else { "" });
+    if file.left_out > Bytes(0) {
+        title += &format!(
+            ", without the {} inside collectives (--with-collectives adds them)",
+            file.left_out
+        );
+    }
     if let Some(ranks) = ranks {
         ensure!(ranks == listed, "{name} has {listed} ranks, not {ranks}; leave --ranks out");
     }
     Ok(Loaded {
         block: shape(Some(listed), listed.into())
             .with_context(|| format!("{name} has {listed} ranks"))?,
-        workload: Workload::traffic(listed, file.messages)?,
+        workload: Workload::recorded(listed, file.totals, file.counts.as_deref())?,
         partitioned: None,
         boxed: None,
-        title: format!("traffic of {name}"),
+        title,
     })
 }
 

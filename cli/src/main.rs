@@ -8,6 +8,7 @@ mod emulation;
 mod import;
 mod irregular;
 mod output;
+mod place;
 mod report;
 mod run;
 mod shape;
@@ -47,6 +48,14 @@ enum Command {
     Predict(Job),
     /// Rank the algorithms, buffers and placements that you leave open
     Advise(Job),
+    /// Choose where each rank runs, and write the files that launchers take
+    Place {
+        #[command(flatten)]
+        job: Job,
+        /// The folder for the launchers' files
+        #[arg(long, global = true, value_name = "DIR")]
+        out: Option<std::path::PathBuf>,
+    },
     /// Run the exchange on MPI, time it, and verify its result
     Run {
         #[command(flatten)]
@@ -101,6 +110,7 @@ fn execute(Arguments { command, json }: Arguments) -> Result<ExitCode> {
         Command::Advise(job) => simulate::advise(&job, json)?,
         Command::Run { job, options } => return conclude(run::run(job, &options, json)?),
         Command::Check(options) => return conclude(check::check(&options, json)?),
+        Command::Place { job, out } => place::place(job, out.as_deref(), json)?,
         Command::Machine(MachineCommand::Import(options)) => import::import(*options, json)?,
         Command::Machine(MachineCommand::List) => {
             let presets = preset_names().map(|name| Ok((name, Machine::load(name)?)));

@@ -40,6 +40,11 @@ pub enum PlanError {
     #[error("allreduce sums shared points, so it serves only gs; choose another algorithm")]
     AllreduceNeedsSharedPoints,
     #[error(
+        "totals of a whole run do not say which messages could travel together, so they serve \
+         only pairwise; leave --algorithm out, or give the matrix of one exchange"
+    )]
+    CountedNeedsPairwise,
+    #[error(
         "allreduce is one call of the MPI library, so it cannot use {0}; \
          leave the calls at send-recv, or choose another algorithm"
     )]

@@ -162,6 +162,9 @@ impl Plan {
         algorithm: Algorithm,
         layout: &Layout,
     ) -> Result<Vec<Arc<MessageTable>>, PlanError> {
+        if workload.is_counted() && algorithm != Algorithm::Pairwise {
+            return Err(PlanError::CountedNeedsPairwise);
+        }
         Self::route_demands(workload, workload.outline(), algorithm, layout)
     }
 
@@ -245,7 +248,7 @@ impl Plan {
     pub fn volume(&self) -> Volume {
         let volume = |stage: &Stage| match stage {
             Stage::Local(_) => Volume::default(),
-            Stage::Exchange { table, .. } => table.total(),
+            Stage::Exchange { table, .. } => table.counted_total(),
             Stage::Rounds { phase, .. } => phase.volume(),
             Stage::Streams(streams) => streams.volume,
             Stage::Library { call, .. } => call.volume(self.ranks),

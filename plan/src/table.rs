@@ -102,6 +102,8 @@ pub struct MessageTable {
     total: Volume,
     received: OnceLock<Vec<Volume>>,
     transposed: OnceLock<Box<MessageTable>>,
+    /// For recorded traffic: the same pairs, with the number of their messages in place of a size.
+    counts: Option<Box<MessageTable>>,
 }
 
 impl MessageTable {
@@ -112,6 +114,7 @@ impl MessageTable {
             blocks,
             received: OnceLock::new(),
             transposed: OnceLock::new(),
+            counts: None,
         }
     }
 
@@ -151,6 +154,43 @@ impl MessageTable {
     /// Whether `from` sends to `to`.
     pub(crate) fn connects(&self, from: Rank, to: Rank) -> bool {
         self.sends(from).peers.binary_search(&to).is_ok()
+    }
+
+    /// As [`Self::from_messages`], where each of `totals` was sent in as many messages as `counts` says.
+    pub(crate) fn from_totals(ranks: u32, totals: Vec<Message>, counts: &[u64]) -> Self {
+        let counted =
+            |(total, &count): (&Message, &u64)| Message { bytes: Bytes(count.max(1)), ..*total };
+        let counts = totals.iter().zip(counts).map(counted).collect();
+        let (sizes, counts) = rayon::join(
+            || Self::from_messages(ranks, totals),
+            || Self::from_messages(ranks, counts),
+        );
+        Self { counts: Some(Box::new(counts)), ..sizes }
+    }
+
+    /// Whether each entry is the total of some number of messages.
+    #[inline]
+    pub fn is_counted(&self) -> bool {
+        self.counts.is_some()
+    }
+
+    /// As [`Self::total`], but with all the messages of each entry.
+    pub fn counted_total(&self) -> Volume {
+        let messages =
+            self.counts.as_ref().map_or(self.total.messages, |counts| counts.total.bytes.0);
+        Volume { messages, ..self.total }
+    }
+
+    /// Each total that `from` sends, with the number of its messages.
+    pub fn counted_sends(&self, from: Rank) -> impl Iterator<Item = (Message, u64)> {
+        let totals = self.sends(from).iter().map(move |(to, bytes)| Message { from, to, bytes });
+        with_counts(totals, self.counts.as_ref().map(|counts| counts.sends(from)))
+    }
+
+    /// Each total that `to` receives, with the number of its messages.
+    pub fn counted_receives(&self, to: Rank) -> impl Iterator<Item = (Message, u64)> {
+        let totals = self.receives(to).iter().map(move |(from, bytes)| Message { from, to, bytes });
+        with_counts(totals, self.counts.as_ref().map(|counts| counts.receives(to)))
     }
 
     /// The number of ranks, senders or not.
@@ -209,6 +249,15 @@ impl MessageTable {
             self.sends(from).iter().map(move |(to, bytes)| Message { from, to, bytes })
         })
     }
+}
+
+fn with_counts(
+    totals: impl Iterator<Item = Message>,
+    counts: Option<Row<'_>>,
+) -> impl Iterator<Item = (Message, u64)> {
+    totals.zip(
+        counts.unwrap_or_default().sizes.iter().map(|count| count.0).chain(std::iter::repeat(1)),
+    )
 }
 
 #[cfg(test)]

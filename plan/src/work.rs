@@ -93,6 +93,12 @@ impl RankData {
             Workload::Irregular(irregular) => {
                 Self { resident: irregular.resident(), ..Self::default() }
             }
+            Workload::Traffic(table) if table.is_counted() => {
+                // A rank holds one message of each pair at a time.
+                let totals = table.counted_sends(rank).chain(table.counted_receives(rank));
+                let resident = totals.map(|(total, count)| Bytes(total.bytes.0 / count)).sum();
+                Self { resident, ..Self::of_messages(table, rank) }
+            }
             Workload::Traffic(table) => Self::of_messages(table, rank),
             Workload::Migrations(migrations) => {
                 let migration = migrations.typical();

@@ -147,12 +147,31 @@ impl Workload {
 
     /// The given messages among `ranks` ranks, with those between the same two ranks summed.
     pub fn traffic(ranks: u32, messages: Vec<Message>) -> Result<Self, PlanError> {
+        Self::recorded(ranks, messages, None)
+    }
+
+    /// The same, where `counts` may say for each of `messages` how many it is the total of.
+    pub fn recorded(
+        ranks: u32,
+        messages: Vec<Message>,
+        counts: Option<&[u64]>,
+    ) -> Result<Self, PlanError> {
+        let count =
+            counts.unwrap_or_default().iter().fold(0u64, |sum, &count| sum.saturating_add(count));
         check_rank_count(ranks.into())?;
         let total = messages.iter().fold(0u64, |sum, message| sum.saturating_add(message.bytes.0));
-        if total > MAX_BYTES.0 {
+        if total.max(count) > MAX_BYTES.0 {
             return Err(PlanError::TooLarge("the traffic"));
         }
-        Ok(Self::Traffic(Arc::new(MessageTable::from_messages(ranks, messages))))
+        Ok(Self::Traffic(Arc::new(match counts {
+            Some(counts) => MessageTable::from_totals(ranks, messages, counts),
+            None => MessageTable::from_messages(ranks, messages),
+        })))
+    }
+
+    /// Whether this is traffic with a count of messages for each pair.
+    pub fn is_counted(&self) -> bool {
+        matches!(self, Self::Traffic(table) if table.is_counted())
     }
 
     /// The number of ranks.

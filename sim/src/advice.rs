@@ -49,7 +49,11 @@ impl Search {
             }
         }
         Ok(Self {
-            algorithms: workload.outline().algorithms(),
+            algorithms: if workload.is_counted() {
+                vec![Default::default()]
+            } else {
+                workload.outline().algorithms()
+            },
             calls: Calls::value_variants().to_vec(),
             buffers: match site.machine.gpu {
                 Some(_) => vec![Buffers::Device, Buffers::Staged],

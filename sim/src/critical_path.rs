@@ -200,8 +200,12 @@ impl Walk<'_> {
         posts
     }
 
-    fn charge_sends(&mut self, terms: TermsId, posts: &[(Post, Vec<u32>)]) {
-        let wires = &self.schedule.wires;
+    fn charge_sends(&mut self, exchange: usize, from: Rank, posts: &[(Post, Vec<u32>)]) {
+        let (wires, pattern) = (&self.schedule.wires, &self.schedule.exchanges[exchange]);
+        let terms = pattern.terms;
+        if let Some(table) = pattern.repeated() {
+            wires.repeat_costs(table, terms, from, |cost, seconds| self.charges.add(cost, seconds));
+        }
         self.charges.add_call(wires, terms);
         for (Post { transit, .. }, _) in posts {
             self.charges.add(Cost::Send(terms, transit.locality), wires.tariff(transit).send);
@@ -216,7 +220,7 @@ impl Walk<'_> {
         let posts =
             self.posts(exchange, message.map_or(rank, |(from, _)| from), message.map(|(_, to)| to));
         let Some((post, links)) = posts.last().filter(|_| message.is_some()) else {
-            self.charge_sends(terms, &posts);
+            self.charge_sends(exchange, rank, &posts);
             let (pattern, entry) = (&self.schedule.exchanges[exchange], self.entry(exchange, rank));
             let sent = wires.for_each_post(pattern, rank, entry, &mut Vec::new(), |_, _| {});
             let matching = wires.terms(terms).matching(pattern.receives(rank), pattern.matching());
@@ -248,7 +252,7 @@ impl Walk<'_> {
         if receiver_was_late {
             return transit.to;
         }
-        self.charge_sends(terms, &posts);
+        self.charge_sends(exchange, transit.from, &posts);
         transit.from
     }
 

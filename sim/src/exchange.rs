@@ -21,7 +21,16 @@ pub(crate) struct Exchange<'a> {
     pub(crate) messages: u64,
 }
 
-impl Exchange<'_> {
+impl<'a> Exchange<'a> {
+    /// Its table, if that counts the messages of each pair.
+    #[inline(always)]
+    pub(crate) fn repeated(&self) -> Option<&'a MessageTable> {
+        match self.pattern {
+            Pattern::Listed(table) if table.is_counted() => Some(table),
+            _ => None,
+        }
+    }
+
     /// Visits the receiver and size of each message of `rank`, in the order of sending.
     #[inline(always)]
     pub(crate) fn for_each_send(&self, rank: Rank, mut visit: impl FnMut(Rank, Bytes)) {

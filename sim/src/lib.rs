@@ -24,6 +24,7 @@ pub mod migration;
 pub mod placement;
 pub mod prediction;
 mod progress;
+mod repeats;
 mod sample;
 mod schedule;
 pub mod sharing;

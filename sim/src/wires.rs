@@ -271,6 +271,9 @@ impl<'a> Wires<'a> {
         mut visit: impl FnMut(Post, &[u32]),
     ) -> f64 {
         let mut sent = entry + self.terms(exchange.terms).call_time;
+        if let Some(table) = exchange.repeated() {
+            return self.for_each_repeated_post((table, exchange.terms), from, sent, links, visit);
+        }
         exchange.for_each_send(from, |to, payload| {
             let post = self.post(exchange.terms, Message { from, to, bytes: payload }, sent, links);
             sent = post.sent;

@@ -38,7 +38,7 @@ pub enum WorkloadOptions {
     Particles(Box<crate::particles::ParticleOptions>),
     /// Each rank sends to the next few, which must discover their senders
     Sparse(crate::particles::SparseOptions),
-    /// The messages of your own program, from a Matrix Market file
+    /// The messages of your own program, from a matrix or from Open MPI's monitoring
     Traffic(TrafficOptions),
     /// Fine-grained traffic from threads: index-gather, histogram, CG or BFS
     Irregular(crate::irregular::IrregularOptions),
@@ -96,8 +96,16 @@ impl GatherScatterOptions {
 /// The options of `traffic`.
 #[derive(Args, Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct TrafficOptions {
-    /// A square matrix whose entry (i, j) is the bytes from rank i to rank j
-    pub file: PathBuf,
+    /// A matrix whose entry (i, j) is the bytes from rank i to rank j, a table of pairs, or
+    /// monitoring profiles or their folder
+    #[arg(required = true, value_name = "FILE")]
+    pub files: Vec<PathBuf>,
+    /// A matrix of the number of messages that each entry was sent in
+    #[arg(long, value_name = "FILE")]
+    pub counts: Option<PathBuf>,
+    /// Add what a profile saw inside the MPI library's collectives
+    #[arg(long)]
+    pub with_collectives: bool,
     /// The size of every message, for a pattern file, which has no values
     #[arg(long, value_parser = value_parser!(u64).range(1..))]
     pub bytes: Option<u64>,

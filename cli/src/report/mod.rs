@@ -4,6 +4,7 @@ pub mod advice;
 pub mod comparison;
 pub mod machine;
 mod particles;
+pub mod placement;
 pub mod prediction;
 pub mod run;
 pub mod threading;

@@ -14,6 +14,10 @@ use crate::case::Case;
 /// This frees the mesh, whose memory the ranks on this host may need.
 pub fn write(handoff: Handoff<'_>, case: &mut Case) -> Result<Shape> {
     match (&case.workload, case.partitioned.take(), &case.boxed) {
+        _ if case.workload.is_counted() => anyhow::bail!(
+            "totals of a whole run do not say in which order to send the messages, so they cannot \
+             be run; give the matrix of one exchange, without counts"
+        ),
         (Workload::Traffic(table), ..) => write_traffic(handoff, table),
         (Workload::Irregular(Irregular { problem, blocks, .. }), ..) => match &problem.matrix {
             Some(matrix) => write_matrix(handoff, matrix.rows(), *blocks),

@@ -20,6 +20,8 @@ pub(crate) const MAX_PORTS: usize = 4 * MAX_HOSTS;
 /// As many as a node may have NICs.
 const MAX_RAILS: usize = 256;
 
+type LazyMap = OnceLock<Result<Arc<Map>, Inconsistency>>;
+
 /// Switches, their hosts, and the links between them.
 #[derive(Clone, Debug)]
 pub struct Graph {
@@ -30,7 +32,7 @@ pub struct Graph {
     pub taper: Value<Vec<f64>>,
     switches: Arc<[Switch]>,
     /// For static and for pooled routes. Neither rests on a rate, so copies of a machine share them.
-    maps: Arc<[OnceLock<Result<Arc<Map>, Inconsistency>>; 2]>,
+    maps: Arc<[LazyMap; 2]>,
 }
 
 impl PartialEq for Graph {

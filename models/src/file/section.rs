@@ -130,19 +130,6 @@ impl<'a> Section<'a> {
         text.map(|text| text.ok_or_else(|| self.error(key, "write text in quotes"))).transpose()
     }
 
-    /// The tables in the list at `key`.
-    pub(crate) fn sections(&mut self, key: &'static str) -> Result<Vec<Self>, MachineError> {
-        let Some(list) = self.take(key) else {
-            return Ok(Vec::new());
-        };
-        let table = |item: &'a Spanned<DeValue<'a>>| {
-            let table = Some(item.get_ref().as_table()?);
-            Some(Self { table, offset: item.span().start, ..self.child(key) })
-        };
-        let tables = list.as_array().and_then(|items| items.iter().map(table).collect());
-        tables.ok_or_else(|| self.error(key, "write a list of tables, as in [{ ... }, { ... }]"))
-    }
-
     /// The texts in the list at `key`. A single one needs no brackets.
     pub(crate) fn texts(&mut self, key: &'static str) -> Result<Vec<&'a str>, MachineError> {
         let texts = match self.take(key) {

@@ -11,7 +11,8 @@ impl Machine {
             Topology::Graph(graph) => graph.switches(),
             _ => &[],
         };
-        machine_file(&self.name, &self.description, &self.hosts, &self.entries(), switches) + &self.faults.iter().map(Fault::to_toml).collect::<String>()
+        machine_file(&self.name, &self.description, &self.hosts, &self.entries(), switches)
+            + &self.faults.iter().map(Fault::to_toml).collect::<String>()
     }
 }
 
@@ -42,7 +43,7 @@ pub(crate) fn machine_file(
     text + &switch_tables(switches)
 }
 
-fn quoted(text: &str) -> String {
+pub(crate) fn quoted(text: &str) -> String {
     toml::Value::from(text).to_string()
 }
 

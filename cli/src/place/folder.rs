@@ -1,0 +1,66 @@
+//! Writes the files of `place` into a folder that may hold the user's own.
+
+use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
+use std::os::unix::fs::PermissionsExt;
+use std::path::{Path, PathBuf};
+use std::{fs, io};
+
+use anyhow::{Context, Result};
+use halocast_traces::launch::{HOST_FILES, LaunchFile};
+
+use crate::output;
+
+/// Has a line for each file that was written, by which a later run knows that nobody has changed it.
+const RECORD: &str = ".halocast-place";
+
+fn record_line(name: &str, content: &[u8]) -> String {
+    format!("{:016x} {name}\n", BuildHasherDefault::<DefaultHasher>::default().hash_one(content))
+}
+
+/// Writes `files`, and removes those of an earlier placement. Any other file in their way is renamed;
+/// the new names are returned.
+pub fn write(folder: &Path, files: &[LaunchFile]) -> Result<Vec<PathBuf>> {
+    let failed = || format!("cannot write in {}", folder.display());
+    fs::create_dir_all(folder).with_context(failed)?;
+    let record = fs::read_to_string(folder.join(RECORD)).unwrap_or_default();
+    let is_ours = |name: &str| {
+        let path = folder.join(name);
+        let is_plain = fs::symlink_metadata(&path).is_ok_and(|file| file.is_file());
+        is_plain
+            && fs::read(path).is_ok_and(|content| record.contains(&record_line(name, &content)))
+    };
+    for name in HOST_FILES.into_iter().chain(["prepare.sh"]) {
+        if files.iter().all(|file| file.name != name) && is_ours(name) {
+            fs::remove_file(folder.join(name)).with_context(failed)?;
+        }
+    }
+    let mut renamed = Vec::new();
+    for LaunchFile { name, text } in files {
+        let path = folder.join(name);
+        if fs::symlink_metadata(&path).is_ok() && !is_ours(name) {
+            renamed.push(set_aside(&path).with_context(failed)?);
+        }
+        output::replace(&path, text)?;
+        if text.starts_with("#!") {
+            let mut permissions = fs::metadata(&path).with_context(failed)?.permissions();
+            // Whoever may read it may run it.
+            permissions.set_mode(permissions.mode() | (permissions.mode() & 0o444) >> 2);
+            fs::set_permissions(&path, permissions).with_context(failed)?;
+        }
+    }
+    let lines = files.iter().map(|file| record_line(file.name, file.text.as_bytes()));
+    output::replace(&folder.join(RECORD), lines.collect::<String>())?;
+    Ok(renamed)
+}
+
+fn set_aside(path: &Path) -> io::Result<PathBuf> {
+    let mut names = (1..u32::MAX).map(|number| {
+        let mut name = path.as_os_str().to_owned();
+        name.push(format!(".saved-{number}"));
+        PathBuf::from(name)
+    });
+    let free = names
+        .find(|name| fs::symlink_metadata(name).is_err())
+        .ok_or(io::ErrorKind::AlreadyExists)?;
+    fs::rename(path, &free).map(|()| free)
+}

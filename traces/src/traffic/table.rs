@@ -1,0 +1,189 @@
+//! Dense matrices, as TreeMatch, NumPy, pandas and spreadsheets write them.
+
+use std::fs::File;
+use std::path::Path;
+
+use halocast_plan::traffic::Message;
+use halocast_plan::units::{Bytes, Rank};
+
+use super::edges::Edges;
+use super::{Traffic, TrafficError, invalid, unreadable};
+use crate::text_lines::{TextLines, excerpt};
+
+/// A whole number, or a real one rounded.
+#[inline]
+pub(super) fn number(cell: &[u8]) -> Option<u64> {
+    if (1..=19).contains(&cell.len()) && cell.iter().all(u8::is_ascii_digit) {
+        return Some(cell.iter().fold(0, |sum, digit| 10 * sum + u64::from(digit - b'0')));
+    }
+    let value: f64 = str::from_utf8(cell).ok()?.parse().ok()?;
+    (0.0..u64::MAX as f64).contains(&value).then(|| value.round() as u64)
+}
+
+/// The cells of `line`, between the first of semicolon, comma, bar, tab and blank that it has.
+fn cells(line: &[u8]) -> Vec<&[u8]> {
+    let outside_quotes = || line.split(|&byte| byte == b'"').step_by(2);
+    let separator =
+        [b';', b',', b'|', b'\t'].into_iter().find(|&separator| match memchr::memchr(b'"', line) {
+            None => memchr::memchr(separator, line).is_some(),
+            Some(_) => outside_quotes().any(|part| part.contains(&separator)),
+        });
+    let mut is_quoted = false;
+    let cells = line.split(|&byte| {
+        is_quoted ^= byte == b'"';
+        byte == separator.unwrap_or(b' ') && !is_quoted
+    });
+    let cells =
+        cells.map(<[u8]>::trim_ascii).filter(|cell| separator.is_some() || !cell.is_empty());
+    cells
+        .map(|cell| if let [b'"', inside @ .., b'"'] = cell { inside.trim_ascii() } else { cell })
+        .collect()
+}
+
+/// Reads a square matrix, with or without labels, or a table of pairs.
+pub(super) fn read(path: &Path) -> Result<Traffic, TrafficError> {
+    let mut lines = File::open(path).and_then(TextLines::wide).map_err(unreadable(path))?;
+    let (mut grid, mut edges) = (Grid::default(), None::<Edges>);
+    while let Some(line) = lines.next_line().map_err(unreadable(path))? {
+        let cells = cells(line.text);
+        let first = cells.iter().find(|cell| !cell.is_empty());
+        if first.is_none_or(|cell| matches!(cell[0], b'#' | b'%')) && Edges::under(&cells).is_none()
+        {
+            continue;
+        }
+        if edges.is_none() && grid.rows < 2 {
+            edges = Edges::under(&cells);
+            if edges.is_some() {
+                continue;
+            }
+        }
+        let added = match &mut edges {
+            Some(edges) => edges.add(&cells),
+            None => grid.add(&cells),
+        };
+        added.map_err(|problem| invalid(path, Some(line.number), problem))?;
+    }
+    let traffic = edges.map_or_else(|| grid.finish(), |edges| Ok(edges.traffic));
+    let empty = "no numbers here; give a matrix, a table of pairs or a profile, in ASCII or UTF-8";
+    match traffic.map_err(|problem| invalid(path, None, problem))? {
+        Traffic { ranks: 0, .. } => Err(invalid(path, None, empty)),
+        traffic => Ok(traffic),
+    }
+}
+
+/// The rows so far. Only the shape of the whole tells whether numbers at its edges are labels.
+#[derive(Default)]
+struct Grid {
+    rows: usize,
+    width: usize,
+    /// By row and column.
+    entries: Vec<Message>,
+    first_row: Vec<Option<u64>>,
+    first_column: Vec<Option<u64>>,
+    /// For each row, whether its first cell is text.
+    named: Vec<bool>,
+    /// One more than the last column that is not empty.
+    filled: usize,
+}
+
+/// Whether `labels` count up from 0 or from 1.
+fn are_labels(labels: &[Option<u64>]) -> bool {
+    [0, 1].iter().any(|first| labels.iter().copied().eq((*first..).map(Some).take(labels.len())))
+}
+
+impl Grid {
+    fn add(&mut self, cells: &[&[u8]]) -> Result<(), String> {
+        let is_text = |cell: &&[u8]| !cell.is_empty() && number(cell).is_none();
+        let is_word = |cell: &&[u8]| {
+            is_text(cell) && cell.iter().any(|byte| !b"0123456789+-., ".contains(byte))
+        };
+        if self.rows == 1 && self.named[0] && cells.len() != self.width {
+            // That was a title, such as `Run 5`.
+            *self = Self::default();
+        }
+        if self.rows == 0
+            && (cells[1..].iter().any(is_word)
+                || cells.iter().all(|cell| cell.is_empty() || is_word(cell)))
+        {
+            return Ok(());
+        }
+        if self.rows == 0 {
+            (self.width, self.first_row) =
+                (cells.len(), cells.iter().map(|cell| number(cell)).collect());
+        }
+        if cells.len() != self.width {
+            return Err(format!(
+                "this row has {} cells, but the first has {}; give each row a number for each rank, \
+                 with no comma or blank inside one",
+                cells.len(),
+                self.width
+            ));
+        }
+        if self.rows > self.width {
+            return Err(not_square("more", self.width));
+        }
+        self.named.push(is_word(&cells[0]));
+        self.first_column.push(number(cells[0]));
+        for (column, cell) in cells.iter().enumerate().skip(usize::from(self.named[self.rows])) {
+            if cell.is_empty() {
+                continue;
+            }
+            let bytes = number(cell).ok_or_else(|| {
+                let found = excerpt(cell);
+                format!("found `{found}` in column {}; expected a number from 0, with no separator but a decimal point", column + 1)
+            })?;
+            self.filled = self.filled.max(column + 1);
+            if bytes > 0 {
+                self.entries.push(Message {
+                    from: Rank(self.rows as u32),
+                    to: Rank(column as u32),
+                    bytes: Bytes(bytes),
+                });
+            }
+        }
+        self.rows += 1;
+        Ok(())
+    }
+
+    fn finish(mut self) -> Result<Traffic, String> {
+        if self.rows == 0 {
+            return Ok(Traffic::default());
+        }
+        let has_labels = |top: usize, left: usize| {
+            let ranks = self.rows - top;
+            let (names, end) = (&self.named[top..], left + ranks);
+            let corner_is_free = top + left < 2 || self.first_row[0].is_none();
+            let are_row_labels = names.iter().all(|&named| named)
+                || are_labels(&self.first_column[top..])
+                || (self.first_column.iter().all(Option::is_none) && !names.contains(&true));
+            (self.filled..=self.width).contains(&end)
+                && corner_is_free
+                && (top == 0 || are_labels(&self.first_row[left..end]))
+                && if left == 0 { !self.named.contains(&true) } else { are_row_labels }
+        };
+        let edges =
+            [(1, 1), (0, 0), (1, 0), (0, 1)].into_iter().find(|&(top, left)| has_labels(top, left));
+        let Some((top, left)) = edges else {
+            return Err(match self.named.iter().position(|&named| named) {
+                Some(row) if self.named.contains(&false) => format!(
+                    "row {} starts with text, unlike others; label all rows or none",
+                    row + 1
+                ),
+                _ => not_square(self.rows, self.filled),
+            });
+        };
+        self.entries.retain_mut(|Message { from, to, .. }| {
+            let is_label = from.index() < top || to.index() < left;
+            (from.0, to.0) = (from.0.wrapping_sub(top as u32), to.0.wrapping_sub(left as u32));
+            !is_label && from != to
+        });
+        Ok(Traffic { ranks: (self.rows - top) as u32, totals: self.entries, ..Traffic::default() })
+    }
+}
+
+fn not_square(rows: impl std::fmt::Display, columns: usize) -> String {
+    format!(
+        "{columns} columns and {rows} rows; give a square matrix with a row for each rank, or a \
+         table of pairs under the header `from,to,bytes`"
+    )
+}
