@@ -82,6 +82,11 @@ pub fn refuse_compute_time(workload: &WorkloadOptions) -> Result<()> {
 pub fn with_discovery(workload: Workload, options: &JobOptions) -> Result<Workload> {
     Ok(match (workload, options.discovery) {
         (workload, None) | (workload @ Workload::Migrations(_), _) => workload,
+        (Workload::Traffic(table), Some(_)) if table.is_counted() => {
+            bail!(
+                "--discovery needs the matrix of one exchange, and these are totals of a whole run"
+            )
+        }
         (Workload::Traffic(table), Some(discovery)) => {
             Workload::Migrations(Migrations::once(Migration::of_messages(table), discovery))
         }

@@ -5,7 +5,7 @@ use std::process::Command;
 
 use crate::{Folder, json, number};
 
-fn shared() -> Option<PathBuf> {
+pub fn shared() -> Option<PathBuf> {
     let folder =
         std::env::var_os("HALOCAST_SHARED").map(|folder| std::path::absolute(folder).unwrap());
     if folder.is_none() {

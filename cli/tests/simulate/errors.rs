@@ -51,13 +51,7 @@ fn bad_input_exits_with_2_and_names_the_cause() {
     ];
     for command in ["predict", "advise"] {
         for (options, cause) in cases {
-            let output = folder.output(&format!("{command} {options} --json"));
-            let error = String::from_utf8_lossy(&output.stderr);
-            assert_eq!(output.status.code(), Some(2), "{command} {options}: {error}");
-            assert!(
-                error.contains(cause) && output.stdout.is_empty(),
-                "{command} {options}: {error}"
-            );
+            folder.refuses(&format!("{command} {options} --json"), cause);
         }
     }
 }

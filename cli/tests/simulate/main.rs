@@ -3,10 +3,16 @@
 mod advice;
 mod collectives;
 mod conformance;
+mod damage;
 mod errors;
+mod graphs;
 mod irregular;
+mod nodes;
 mod particles;
+mod placing;
 mod predictions;
+mod recorded;
+mod samples;
 
 use std::process::{Command, Output};
 
@@ -41,6 +47,19 @@ impl Folder {
         let output = self.output(line);
         assert!(output.status.success(), "{line}: {}", String::from_utf8_lossy(&output.stderr));
         String::from_utf8(output.stdout).unwrap()
+    }
+
+    #[track_caller]
+    fn refuses(&self, line: &str, cause: &str) {
+        let output = self.output(line);
+        let error = String::from_utf8_lossy(&output.stderr);
+        assert_eq!(output.status.code(), Some(2), "{line}: {error}");
+        assert!(error.contains(cause) && output.stdout.is_empty(), "{line}: {error}");
+    }
+
+    #[track_caller]
+    fn read(&self, name: &str) -> String {
+        std::fs::read_to_string(self.0.path().join(name)).unwrap()
     }
 
     #[track_caller]

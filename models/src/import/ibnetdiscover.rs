@@ -48,7 +48,7 @@ pub fn read(text: &str, file: &str) -> Result<FabricReading, MachineError> {
                            save its output again, whole and unchanged";
             document.error(offset, format!("`{:.100}` {problem}", line.escape_debug().to_string()))
         };
-        let cable = match line.split_ascii_whitespace().next().unwrap_or_default() {
+        let cable = match line.split_whitespace().next().unwrap_or_default() {
             "Switch" | "Ca" | "Rt" if line.contains('"') => {
                 record = Some(heading(line).ok_or_else(unreadable)?);
                 continue;
@@ -56,6 +56,12 @@ pub fn read(text: &str, file: &str) -> Result<FabricReading, MachineError> {
             "SW" | "CA" | "RT" if !line.contains(" - ") && line.ends_with('\'') => continue,
             "SW" | "CA" | "RT" => listed_port(line),
             word if word.starts_with('[') => record.and_then(|near| port_of_record(line, near)),
+            // Skipping a port's line that is damaged would lose a host without a word.
+            word if !word.starts_with('#')
+                && ["( '", "\"S-", "\"H-"].iter().any(|mark| line.contains(mark)) =>
+            {
+                None
+            }
             _ => continue,
         };
         let cable = cable.ok_or_else(unreadable)?;
@@ -122,7 +128,7 @@ fn rate(width: &str, speed: &str) -> Option<u64> {
 fn port_of_record<'a>(line: &'a str, near: End<'a>) -> Option<Cable<'a>> {
     let (fields, comment) = line.split_once('#')?;
     let far_port = bracketed_number(fields.rsplit_once('"')?.1)?;
-    let mut words = comment.rsplit_once('"')?.1.split_ascii_whitespace();
+    let mut words = comment.rsplit_once('"')?.1.split_whitespace();
     Some(Cable {
         near: End { port: bracketed_number(fields)?, ..near },
         far: end(quoted(fields, '"')?, far_port, quoted(comment, '"')?)?,
@@ -135,7 +141,7 @@ fn port_of_record<'a>(line: &'a str, near: End<'a>) -> Option<Cable<'a>> {
 fn listed_port(line: &str) -> Option<Cable<'_>> {
     let (fields, descriptions) = line.split_once('(')?;
     let (near_text, far_text) = quoted(descriptions, '\'')?.split_once("' - '")?;
-    let words: Vec<_> = fields.split_ascii_whitespace().collect();
+    let words: Vec<_> = fields.split_whitespace().collect();
     let [kind, _, port, guid, width, speed, "-", far_kind, _, far_port, far_guid] = words[..]
     else {
         return None;
