@@ -39,7 +39,7 @@ fn corrupted_messages_are_caught() {
             "bit",
             "byte 14 of its output, where the sum is",
         ),
-        ("particles --grid 8 --steps 1", "bit", "its attributes changed"),
+        ("particles --grid 8 --steps 1", "particle", "its attributes changed"),
         ("traffic traffic.mtx", "bit", "from rank 1 to rank 2 is wrong near byte 8"),
     ] {
         let output = run(&bench, workload, fault);

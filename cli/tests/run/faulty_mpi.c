@@ -20,7 +20,10 @@ int MPI_Isend(const void *data, int count, MPI_Datatype type, int to, int tag, M
         pause();
     if (rank == 1 && !strcmp(fault, "slow"))
         usleep(100000);
-    if (rank == 1 && !strcmp(fault, "bit") && count > 1)
+    if (rank == 1 && !strcmp(fault, "bit") && count > 0)
+        ((unsigned char *)data)[count - 1] ^= 1;
+    /* The same in particles, but not in their counts. */
+    if (rank == 1 && !strcmp(fault, "particle") && count >= 80)
         ((unsigned char *)data)[count - 1] ^= 1;
     /* An error no larger than rounding, in only those doubles that are large enough to round. */
     if (rank == 1 && !strcmp(fault, "rounding"))

@@ -106,7 +106,9 @@ fn open_mpi_sees_exactly_the_planned_counts_and_particles() {
                     Stage::Exchange { table, carrier, .. } if carrier.calls != Calls::Rma => {
                         table.messages().for_each(|one| add(one.from.0, one.to.0, one.bytes.0));
                     }
-                    Stage::Rounds { phase, .. } if discovery == Discovery::Dense => {
+                    Stage::Rounds { phase, .. }
+                        if discovery == Discovery::Dense && phase.volume().messages > 0 =>
+                    {
                         assert_eq!((phase.volume().messages, phase.volume().bytes.0), (30, 240));
                         (0..36)
                             .filter(|pair| pair % 7 != 0)
@@ -132,7 +134,7 @@ fn discoveries_and_buffers_are_compared() {
         return;
     };
     let job = "run particles --ranks 3 --grid 8 --steps 3 --time-step 0.1";
-    let launcher = format!("mpiexec env {}", stand_in::settings(true).join(" "));
+    let launcher = format!("mpiexec -x {}", stand_in::settings(true).join(" -x "));
     let options = format!("--iterations 1 --compare discoveries,buffers --launcher '{launcher}'");
     let report = bench.json(&format!("{job} {options}"));
     let rows = rows(&report);

@@ -16,8 +16,9 @@ pub(super) const CHUNK: usize = 8 * BLOCK;
 /// Indices are written this many at a time, wanted or not.
 const AT_ONCE: usize = 3;
 
-/// How far the scan asks for positions ahead of itself, in bytes.
-const AHEAD: usize = 2048;
+/// How far the scan asks for positions ahead of itself, in bytes: past the next page boundary, at which
+/// the processor's own prefetcher stops.
+const AHEAD: usize = 6144;
 
 /// The coordinates of a table's particles.
 #[derive(Clone, Copy)]
@@ -185,17 +186,17 @@ impl<T: Real, const D: usize> Scan<T, D> {
         unsafe {
             if self.arrangement == Arrangement::Interleaved {
                 let values = self.positions.place(first, 0);
-                self.compare::<L>(words, |block, line| {
-                    (values.add(block * BLOCK * D).byte_add(line * LINE), line % D)
+                self.compare::<L>(words, |round, turn| {
+                    (values.byte_add((round * D + turn) * LINE), round * D + turn)
                 });
                 for (words, start) in words.iter().zip(starts.clone()) {
                     found += list(fold(words), start, shuffled, out.add(found));
                 }
             } else {
                 let axes: [_; D] = std::array::from_fn(|axis| self.positions.place(first, axis));
-                self.compare::<L>(words, |block, line| {
-                    let (axis, line) = (line / size_of::<T>(), line % size_of::<T>());
-                    (axes[axis].add(block * BLOCK).byte_add(line * LINE), axis)
+                self.compare::<L>(words, |round, axis| {
+                    let (block, line) = (round / size_of::<T>(), round % size_of::<T>());
+                    (axes[axis].byte_add(round * LINE), (block * D + axis) * size_of::<T>() + line)
                 });
                 for (words, start) in words.iter().zip(starts.clone()) {
                     let within = words.iter().fold(!0, |all, &word| all & u64::from_le(word));
@@ -210,10 +211,10 @@ impl<T: Real, const D: usize> Scan<T, D> {
         found
     }
 
-    /// Sets a bit for each coordinate that is within its faces. `place` has the values and the line of
-    /// [`Self::lanes`] for each line of each block.
+    /// Sets a bit for each coordinate that is within its faces. A round takes each line of
+    /// [`Self::lanes`] in turn, and `place` has the values for it and the place of their bits.
     ///
-    /// Each line's bits go straight to memory, which takes half as long as joining them in registers.
+    /// Each line's bits go straight to memory, since the compiler joins them badly in registers.
     #[inline(always)]
     unsafe fn compare<L: Lanes>(
         &self,
@@ -221,13 +222,13 @@ impl<T: Real, const D: usize> Scan<T, D> {
         place: impl Fn(usize, usize) -> (*mut T, usize),
     ) {
         let [least, end] = self.lanes;
-        for (block, words) in words.iter_mut().enumerate() {
-            for line in 0..D * size_of::<T>() {
-                let (values, pattern) = place(block, line);
+        for round in 0..words.len() * size_of::<T>() {
+            for turn in 0..D {
+                let (values, line) = place(round, turn);
                 prefetch(values.wrapping_byte_add(AHEAD));
                 // SAFETY: the caller vouches for the values, and the words have a bit for each.
                 unsafe {
-                    let lane = pattern * LINE / size_of::<T>();
+                    let lane = turn * LINE / size_of::<T>();
                     let bits = L::within(values, least.as_ptr().add(lane), end.as_ptr().add(lane));
                     let words = words.as_mut_ptr();
                     match size_of::<T>() {
