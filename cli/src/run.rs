@@ -87,7 +87,11 @@ pub fn run(job: Job, options: &RunOptions, json: bool) -> Result<Ending> {
     for job in checked {
         entries.extend(job.load(&native, options.iterations)?);
     }
-    let launch = batch::widest(&entries).clone();
+    // Only an emulated cluster can be made as large as the jobs' nodes need.
+    let launch = match emulates {
+        true => batch::with_room_for_all(&entries)?,
+        false => batch::widest(&entries).clone(),
+    };
     if options.launcher.is_none() || emulates {
         resources::check_room(launch.ranks())?;
     }

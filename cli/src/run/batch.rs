@@ -51,6 +51,22 @@ pub fn widest(entries: &[Entry]) -> &Layout {
     layouts.rev().max_by_key(|layout| layout.ranks()).expect("a run has a job")
 }
 
+/// A layout on whose nodes those of every entry fit: the widest entry's, if that will do.
+pub fn with_room_for_all(entries: &[Entry]) -> Result<Layout> {
+    let (layouts, widest) = (|| entries.iter().map(|entry| &entry.case.layout), widest(entries));
+    if layouts().all(|layout| fits(layout, widest)) {
+        return Ok(widest.clone());
+    }
+    let nodes = layouts().map(Layout::nodes).fold(1, u32::max);
+    let per_node = layouts().map(Layout::ranks_per_node).fold(1, u32::max);
+    Ok(Layout::block(nodes.saturating_mul(per_node), per_node)?)
+}
+
+fn fits(job: &Layout, launch: &Layout) -> bool {
+    let has_room = |node| job.ranks_on(node).len() <= launch.ranks_on(node).len();
+    job.nodes() <= launch.nodes() && (0..job.nodes()).map(Node).all(has_room)
+}
+
 /// Starts the ranks of `launch`, and has each entry measured on as many of them as it needs. They
 /// are ended once none has moved for `timeout`.
 pub fn measure(
@@ -137,11 +153,9 @@ fn write_task(handoff: Handoff<'_>, entries: &mut [Entry], launch: &Layout) -> R
 /// spread evenly over that node's processes, as the model spreads them over its cores. Otherwise they
 /// take the first processes.
 fn processes(job: &Layout, launch: &Layout) -> Vec<u32> {
-    let nodes = || (0..job.nodes()).map(Node);
-    let fits = job.nodes() <= launch.nodes()
-        && nodes().all(|node| job.ranks_on(node).len() <= launch.ranks_on(node).len());
+    let fits = fits(job, launch);
     let (mut processes, mut first) = (vec![0; job.ranks() as usize], 0);
-    for node in nodes() {
+    for node in (0..job.nodes()).map(Node) {
         let ranks: &[Rank] = job.ranks_on(node);
         let room = if fits { launch.ranks_on(node).len() } else { ranks.len() };
         for (position, rank) in ranks.iter().enumerate() {

@@ -34,10 +34,10 @@ fn messages_cross_the_shaped_links_of_their_route() {
     let table = bench.json(
         "run alltoall --bytes 10000 --nodes 4 --ranks-per-node 1 --machine tree.toml \
          --also 'pingpong --bytes 100000 --nodes 2 --ranks-per-node 1' \
-         --also 'gs --box 2x2x2 --ranks 7 --ranks-per-node 2 --calls rma' --launcher emulate --iterations 1",
+         --also 'gs --box 2x2x2 --ranks 5 --ranks-per-node 2 --calls rma' --launcher emulate --iterations 1",
     );
     let rows = table["rows"].as_array().unwrap();
-    for (row, (hosts, least)) in rows.iter().zip([(4, 4e4 / 1e6), (2, 1e5 / 5e6), (4, 0.0)]) {
+    for (row, (hosts, least)) in rows.iter().zip([(4, 4e4 / 1e6), (2, 1e5 / 5e6), (3, 0.0)]) {
         assert!(row["verified"] == true && row["hosts_match_layout"] == true, "{row}");
         assert_eq!(row["hosts"], hosts);
         // An idle link lets two packets through at once.
