@@ -5,7 +5,7 @@
 
 use std::collections::BTreeSet;
 
-use super::wiring::{Stop, Wiring};
+use super::wiring::{Link, Stop, Wiring};
 
 /// A private file system hides the host's, so that all files end with the cluster.
 pub const PRIVATE: &str = "/dev/shm";
@@ -28,9 +28,11 @@ const PAYLOAD_RANGE: (f64, f64) = (1024.0, 32768.0);
 const HEADER_BYTES: u32 = 40;
 const ETHERNET_BYTES: u32 = 14;
 
-/// Every connection has this many packets under way. Equal windows share a queue equally, and none
-/// overflows, so nothing is lost or sent twice.
-const WINDOW_PACKETS: u32 = 4;
+/// The packets that a new connection sends at once. Nothing is lost, so its window only grows.
+const FIRST_WINDOW: u32 = 32;
+
+/// The longest queue that the kernel gives an interface. It holds 32 MiB or more.
+const QUEUE_PACKETS: u32 = 32_767;
 
 /// What a node's TCP needs in order to send at a steady rate. Large buffers keep it going while its
 /// ranks wait for a CPU.
@@ -94,10 +96,12 @@ fn batch(program: &str, lines: &[String]) -> String {
 }
 
 pub fn build(wiring: &Wiring) -> String {
-    let slowest = wiring.links.iter().map(|rate| rate.0).fold(f64::MAX, f64::min);
+    let slowest = wiring.links.iter().map(|link| link.rate.0).fold(f64::MAX, f64::min);
     let payload = (slowest * PACKET_SECONDS).clamp(PAYLOAD_RANGE.0, PAYLOAD_RANGE.1) as u32;
-    let device =
-        format!("address {HARDWARE_ADDRESS} mtu {} gso_max_segs 1", payload + HEADER_BYTES);
+    let device = format!(
+        "address {HARDWARE_ADDRESS} mtu {} gso_max_segs 1 txqueuelen {QUEUE_PACKETS}",
+        payload + HEADER_BYTES
+    );
     let (agent, [net, uts]) = (agent(), node_namespaces("$host"));
     let mut script = vec![
         format!("mount -t tmpfs halocast {PRIVATE}"),
@@ -124,7 +128,7 @@ fn add_node(node: u32, device: &str) -> String {
         format!("address add {address}/24 dev eth0 noprefixroute"),
         "link set eth0 arp off up".into(),
         format!(
-            "route add {SUBNET} dev eth0 initcwnd {WINDOW_PACKETS} cwnd lock {WINDOW_PACKETS} \
+            "route add {SUBNET} dev eth0 initcwnd {FIRST_WINDOW} \
              quickack 1 rto_min 10s"
         ),
     ];
@@ -164,27 +168,36 @@ fn connect(wiring: &Wiring, device: &str) -> Vec<String> {
     lines
 }
 
-/// A link's rate is that of its payload. Acknowledgements pass unshaped, as a real fabric's credits
-/// do: behind the other direction's data they would starve their own connection.
+/// A link's rate is that of its payload. Each pair of nodes has a queue with no rate of its own, and
+/// these borrow the link's in turn. In one queue, a node's messages would leave one after another.
+///
+/// Acknowledgements pass unshaped, as a real fabric's credits do: behind the other direction's data
+/// they would starve their own connection.
 fn shape(wiring: &Wiring, payload: u32) -> Vec<String> {
     let frame = payload + HEADER_BYTES + ETHERNET_BYTES;
     let mut lines = Vec::new();
-    for (link, rate) in wiring.links.iter().enumerate() {
+    for (link, Link { rate, pairs }) in wiring.links.iter().enumerate() {
         let device = format!("dev {}", Stop::Link(link).entrance());
         let bits = (8.0 * rate.0 * f64::from(frame) / f64::from(payload)).round();
         // The shaper makes up for a late timer by at most this much.
         let burst = (rate.0 * PACKET_SECONDS).max(frame.into()).round();
+        let ceiling = format!("ceil {bits}bit cburst {burst} quantum {frame}");
+        let filter = format!("filter add {device} parent 1: priority 1 protocol ip");
         lines.extend([
-            format!("qdisc add {device} root handle 1: htb default 1"),
-            format!(
-                "class add {device} parent 1: classid 1:1 htb rate {bits}bit burst {burst} \
-                 cburst {burst} quantum {frame}"
-            ),
-            format!("qdisc add {device} parent 1:1 pfifo limit 1000000"),
-            format!(
-                "filter add {device} parent 1: protocol ip u32 match u16 {HEADER_BYTES} 0xffff at 2 flowid 1:0"
-            ),
+            format!("qdisc add {device} root handle 1: htb default 2"),
+            format!("class add {device} parent 1: classid 1:1 htb rate {bits}bit burst {burst} {ceiling}"),
+            format!("{filter} handle 2: u32 divisor 256"),
+            // An IP header has its packet's length at byte 2, and its destination at byte 16.
+            format!("{filter} u32 match u16 {HEADER_BYTES} 0xffff at 2 flowid 1:0"),
+            format!("{filter} u32 match u32 0 0 hashkey mask 0xff at 16 link 2:"),
         ]);
+        for (class, &(from, to)) in (2..).zip(pairs) {
+            let (source, bucket) = (address(from), to + 1);
+            lines.extend([
+                format!("class add {device} parent 1:1 classid 1:{class:x} htb rate 8bit burst 1 {ceiling}"),
+                format!("{filter} u32 ht 2:{bucket:x}: match ip src {source} flowid 1:{class:x}"),
+            ]);
+        }
     }
     lines
 }

@@ -6,10 +6,10 @@ use anyhow::{Result, ensure};
 use halocast_models::{Endpoint, Machine};
 use halocast_plan::units::{Node, Rate};
 
-/// Each node has an address in one /24, and the routes grow with the square of the nodes.
-const MOST_NODES: u32 = 128;
+/// A link has a queue for each pair of nodes that uses it, and the kernel's filter holds 4,095 of them.
+const MOST_NODES: u32 = 64;
 
-/// About what one TCP stream reaches through unshaped links, with a core to itself.
+/// Here even one TCP stream with a core to itself falls behind the shaper.
 const FASTEST_LINK: Rate = Rate(10e9 / 8.0);
 
 /// Below this, starting MPI and its barriers take minutes.
@@ -26,11 +26,17 @@ pub enum Stop {
     Link(usize),
 }
 
+/// One direction of a cable, or of a pool of cables.
+pub struct Link {
+    pub rate: Rate,
+    /// The source and the destination of each route through it.
+    pub pairs: Vec<(u32, u32)>,
+}
+
 /// The first nodes of a machine, with the model's own links and routes.
 pub struct Wiring {
     pub nodes: u32,
-    /// The capacity of each one-way link.
-    pub links: Vec<Rate>,
+    pub links: Vec<Link>,
     /// Where a packet goes next, by where it has been and its destination.
     pub next: BTreeMap<(Stop, u32), Stop>,
     /// The packets that go elsewhere, by where they have been, their source and their destination.
@@ -63,10 +69,12 @@ impl Wiring {
                     "a {tier} of {name} carries {rate}, but emulated links carry from {SLOWEST_LINK} \
                      to {FASTEST_LINK}; write a machine file like examples/emulated-tree.toml"
                 );
-                stops.push(Stop::Link(*numbers.entry(link).or_insert_with(|| {
-                    wiring.links.push(rate);
+                let index = *numbers.entry(link).or_insert_with(|| {
+                    wiring.links.push(Link { rate, pairs: Vec::new() });
                     wiring.links.len() - 1
-                })));
+                });
+                wiring.links[index].pairs.push((from, to));
+                stops.push(Stop::Link(index));
             }
             stops.push(Stop::Node(to));
             for step in stops.windows(2) {
@@ -119,7 +127,7 @@ mod tests {
                 network.route(source, destination, &mut |link| {
                     at = step(at);
                     assert_eq!(*stop_of_link.entry(link).or_insert(at), at, "{fabric}");
-                    assert!(matches!(at, Stop::Link(index) if wiring.links[index] == network.capacity(link)));
+                    assert!(matches!(at, Stop::Link(index) if wiring.links[index].rate == network.capacity(link)));
                 });
                 assert_eq!(step(at), Stop::Node(to), "{fabric}");
             }
