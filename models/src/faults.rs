@@ -113,6 +113,7 @@ impl fmt::Display for Fault {
         write!(formatter, "{probe} {verb}")?;
         match (self.messages, self.bytes) {
             (0, 0) => {}
+            (0, 1) => formatter.write_str(" from 1 byte")?,
             (0, bytes) => write!(formatter, " from {bytes} bytes")?,
             (messages, _) => write!(formatter, " from {messages} queued messages")?,
         }

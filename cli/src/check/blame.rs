@@ -3,12 +3,12 @@
 //! A crash names its call. Otherwise the call to blame is the one that is in the most failing probes
 //! and the fewest passing ones, by Ochiai's measure, and so on for the failures that are left.
 
-use std::collections::{BTreeSet, HashSet};
+use std::collections::{BTreeSet, HashMap, HashSet};
 
 use halocast_models::FaultKind;
-use halocast_traces::probes::Probe;
+use halocast_traces::probes::{Placing, Probe, Series};
 
-use super::launch::Failure;
+use super::launch::{Case, Failure};
 use super::sweep::Sweep;
 
 /// Calls that are blamed only if ranks hang or die in them.
@@ -19,6 +19,9 @@ const AUXILIARY: [&str; 5] = [
     "MPI_Request_free",
     "MPI_Type_commit",
 ];
+
+/// So many failures of one series are no chance.
+const PERSISTENT: usize = 4;
 
 /// Failures that are taken to have one cause.
 pub struct Suspect<'a> {
@@ -69,8 +72,28 @@ pub fn lay(sweep: &Sweep) -> Vec<Suspect<'_>> {
     let passes = |call: &String| passing.iter().filter(|other| *other == call).count();
 
     let mut suspects = Vec::new();
-    for kind in [FaultKind::WrongResult, FaultKind::Hang, FaultKind::Crash] {
-        let of_kind = sweep.failures.iter().filter(|failure| failure.kind == kind);
+    let mut counts = HashMap::<_, usize>::new();
+    for failure in &sweep.failures {
+        *counts.entry((&failure.layout, failure.case.map(|case| case.series))).or_default() += 1;
+    }
+    // A series that keeps failing where its twin on plain buffers never does has a fault of its own.
+    let needs_its_buffers = |failure: &Failure| {
+        let count = |series| counts.get(&(&failure.layout, Some(series))).copied().unwrap_or(0);
+        failure.case.is_some_and(|Case { series, .. }| {
+            let twin = Series { on_device: false, placing: Placing::Reused, ..series };
+            failure.kind == FaultKind::WrongResult
+                && count(twin) == 0
+                && count(series) >= PERSISTENT
+        })
+    };
+    let kinds =
+        [FaultKind::WrongResult, FaultKind::Hang, FaultKind::Crash].map(|kind| (kind, false));
+    for group in kinds.into_iter().chain([(FaultKind::WrongResult, true)]) {
+        let kind = group.0;
+        let of_kind = sweep
+            .failures
+            .iter()
+            .filter(|failure| (failure.kind, needs_its_buffers(failure)) == group);
         let mut open: Vec<_> = of_kind.map(|failure| (failure, candidates(failure))).collect();
         while !open.is_empty() {
             let score = |call: &String| {

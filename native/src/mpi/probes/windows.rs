@@ -5,7 +5,7 @@ use std::mem::ManuallyDrop;
 use std::ptr::null_mut;
 
 use ::mpi::ffi;
-use halocast_traces::probes::{Access, Arithmetic, Epoch};
+use halocast_traces::probes::{Access, Arithmetic, Epoch, Placing};
 
 use super::answers::poison;
 use super::buffers::{Buffer, MARGIN, Pool, Pools};
@@ -27,9 +27,13 @@ pub(super) struct Window<'a> {
 }
 
 impl<'a> Window<'a> {
-    fn new(team: Team, allocated: bool, bytes: usize, gpu: Option<&'a Gpu>) -> Result<Self, Error> {
-        let pool = ManuallyDrop::new((!allocated).then(|| Pool::new(bytes, gpu)).transpose()?);
-        let mut start = pool.as_ref().map_or(null_mut(), |pool| pool.start);
+    fn new(case: Case, allocated: bool, bytes: usize, gpu: Option<&'a Gpu>) -> Result<Self, Error> {
+        // A window over part of an array of doubles is aligned to no more than one.
+        let (team, shift) =
+            (case.team, usize::from(case.series.placing == Placing::Offset) * size_of::<f64>());
+        let pool =
+            ManuallyDrop::new((!allocated).then(|| Pool::new(shift + bytes, gpu)).transpose()?);
+        let mut start = pool.as_ref().map_or(null_mut(), |pool| pool.start.wrapping_add(shift));
         // SAFETY: the pool has `bytes` bytes, or MPI sets `start` to as many.
         unsafe {
             let (size, info, mut handle) =
@@ -145,8 +149,8 @@ impl Case {
         kept.take_if(|window| window.bytes < needed).map(Window::free).transpose()?;
         let window = match (kept.take(), access) {
             (Some(window), _) => window,
-            (None, Access::None) => Window::new(team, allocated, needed, pools.gpu)?,
-            (None, _) => Window::new(team, allocated, needed.next_multiple_of(GROWTH), pools.gpu)?,
+            (None, Access::None) => Window::new(self, allocated, needed, pools.gpu)?,
+            (None, _) => Window::new(self, allocated, needed.next_multiple_of(GROWTH), pools.gpu)?,
         };
         let block = |from, to| answers.block(from, to, bytes);
         let sum = |ranks| answers.reduced(Arithmetic::IntegerSum, ranks, 0, bytes);
