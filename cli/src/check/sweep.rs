@@ -3,13 +3,13 @@
 //! A launch and a hang take long, so not every size of a range that kills is tried. After the first death
 //! a series goes on from its largest size down, and after the second from the middle of what is left.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::{BTreeSet, HashMap, HashSet};
 use std::ops::RangeInclusive;
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
 use halocast_models::FaultKind;
-use halocast_traces::probes::Series;
+use halocast_traces::probes::{Placing, Series};
 
 use super::launch::{Case, Conditions, Failure, Rig};
 use super::scope::{Counts, Scope};
@@ -24,9 +24,9 @@ const SHORTEST_SHARE: Duration = Duration::from_secs(1);
 /// The deaths after which a series is given up between its smallest and its largest.
 const MOST_DEATHS: usize = 3;
 
-/// When so many series of a layout have hung, or crashed, in one call, others leave out those sizes.
-const MOST_HUNG_SERIES: usize = 3;
-const MOST_CRASHED_SERIES: usize = 8;
+/// When so many probes of a layout have hung, or crashed, in one call, others leave out those sizes.
+const MOST_HUNG_PROBES: usize = 3;
+const MOST_CRASHED_PROBES: usize = 6;
 
 /// What has been seen of one series on one layout.
 #[derive(Default)]
@@ -156,9 +156,13 @@ impl Sweep {
         let own: Vec<_> = deaths().filter(is_own).map(|(_, case)| case.bytes).collect();
         let known = span(deaths().filter(|one| !is_own(one)).map(|(_, case)| case.bytes).collect());
         let all = span(deaths().map(|(_, case)| case.bytes).collect()).unwrap_or(bytes..=bytes);
-        let mut here: Vec<_> =
-            deaths().filter(|one| one.0 == &death.layout).map(|one| one.1.series).collect();
-        here.dedup();
+        let here =
+            || self.failures.iter().filter(alike).filter(|other| other.layout == death.layout);
+        let probes: HashSet<_> =
+            here().filter_map(|other| Some(other.case?.series.probe)).collect();
+        // Ranks also wait in sound calls, for the one that hangs.
+        let mut guilty = death.calls.clone();
+        guilty.retain(|call| here().all(|other| other.calls.contains(call)));
 
         let (mut rest, others): (Vec<_>, Vec<_>) =
             queue.drain(..).partition(|case| case.series == series);
@@ -181,18 +185,16 @@ impl Sweep {
             }
         }
         let most =
-            if death.kind == FaultKind::Hang { MOST_HUNG_SERIES } else { MOST_CRASHED_SERIES };
-        if here.len() >= most {
-            let mut waiting: Vec<_> = others.iter().map(|case| case.series).collect();
-            waiting.dedup();
-            let shares =
-                |other: &Series| other.probe.calls().iter().any(|call| death.calls.contains(call));
-            avoiding.extend(
-                waiting
-                    .into_iter()
-                    .filter(|other| other.on_device == series.on_device && shares(other)),
-            );
-        }
+            if death.kind == FaultKind::Hang { MOST_HUNG_PROBES } else { MOST_CRASHED_PROBES };
+        let given_up = !avoiding.is_empty() && series.placing == Placing::Reused;
+        let is_doomed = |other: &Series| {
+            let calls = other.probe.calls();
+            let shares = !guilty.is_empty() && guilty.iter().all(|call| calls.contains(call));
+            (given_up && Series { placing: Placing::Reused, ..*other } == series)
+                || (probes.len() >= most && shares && other.on_device == series.on_device)
+        };
+        let waiting: HashSet<_> = others.iter().map(|case| case.series).collect();
+        avoiding.extend(waiting.into_iter().filter(is_doomed));
         for series in avoiding {
             self.tallies.entry((death.layout.clone(), series)).or_default().avoided =
                 Some(widened.clone());
