@@ -51,7 +51,7 @@ fn the_gain_is_that_of_the_slots_and_block_order_stays_without_one() {
     };
     assert!(number(&placed, "gain") > 1.0);
     assert!((number(&placed, "gain") - seconds("block") / seconds("out/slots")).abs() < 1e-9);
-    for workload in ["alltoall", "allreduce", "ring", "irregular"] {
+    for workload in ["alltoall", "allreduce", "ring", "halo", "particles", "irregular"] {
         let placed = folder.json(&format!("place {workload} --nodes 2 --ranks-per-node 2"));
         assert!(
             number(&placed, "gain") > 1.0 || placed["slots"] == json!([0, 1, 2, 3]),
@@ -63,6 +63,18 @@ fn the_gain_is_that_of_the_slots_and_block_order_stays_without_one() {
         text.contains("block order is kept") && text.contains("communication time only"),
         "{text}"
     );
+}
+
+#[test]
+fn a_shuffled_ring_from_a_record_is_gathered_on_an_imported_machine() {
+    let pair = |at: u32| format!("{},{},100000000,100\n", at * 27 % 64, (at + 1) * 27 % 64);
+    let record = "from,to,bytes,messages\n".to_owned() + &(0..64).map(pair).collect::<String>();
+    let folder = Folder::new().with("t.csv", record).with("tree", crate::graphs::three_levels());
+    folder.import("--slurm tree --cores 8 --nic-rate 1GB/s");
+    let placed = folder.json("place traffic t.csv --machine site.toml --allocation 60-63,0-3");
+    // Eight pairs cross each NIC in block order, and one does where a node holds a run of the ring.
+    assert!(number(&placed, "gain") > 6.0, "{placed}");
+    assert_eq!((&placed["hosts"][0], &placed["hosts"][7]), (&json!("n60"), &json!("n3")));
 }
 
 #[test]

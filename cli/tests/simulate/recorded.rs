@@ -64,6 +64,8 @@ fn a_record_that_is_incomplete_or_ambiguous_is_refused() {
         .with("none.csv", "0,0,0\n0,0,0\n3,0,0\n")
         .with("short.csv", "0,1,2\n3,4\n5,6,7\n");
     let folder = folder.with("comma.csv", "0;1,5\n2;0\n").with("wide.csv", "5,1,2\n3,4,5\n");
+    let folder =
+        folder.with("points.csv", "0;4.000\n2;0\n").with("error.csv", "from,to,bytes\n#REF!,1,8\n");
     for (arguments, cause) in [
         (". --ranks 4", "has 3 ranks, not 4"),
         ("a.0.prof a.1.prof", "rank 2 has no profile"),
@@ -73,6 +75,8 @@ fn a_record_that_is_incomplete_or_ambiguous_is_refused() {
         (". --algorithm crystal-router", "only pairwise"),
         ("short.csv", "line 2: this row has 2 cells"),
         ("comma.csv", "found `1,5`"),
+        ("points.csv", "`4.000` may have"),
+        ("error.csv", "found `#REF!`"),
         ("wide.csv", "3 columns and 2 rows"),
     ] {
         folder.refuses(&format!("predict traffic {arguments}"), cause);

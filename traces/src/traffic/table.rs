@@ -40,6 +40,16 @@ fn cells(line: &[u8]) -> Vec<&[u8]> {
         .collect()
 }
 
+/// A spreadsheet's errors, such as `#REF!` and `#N/A`, do not.
+fn starts_comment(cell: &[u8]) -> bool {
+    let is_error = cell == b"#N/A" || (!cell.contains(&b' ') && matches!(cell, [.., b'!' | b'?']));
+    matches!(cell[0], b'#' | b'%' | b'`') && !is_error
+}
+
+fn may_be_thousands(cell: &[u8]) -> bool {
+    matches!(cell, [b'1'..=b'9', .., b'.', _, _, b'0'..=b'9']) && cell.len() <= 7
+}
+
 /// Reads a square matrix, with or without labels, or a table of pairs.
 pub(super) fn read(path: &Path) -> Result<Traffic, TrafficError> {
     let mut lines = File::open(path).and_then(TextLines::wide).map_err(unreadable(path))?;
@@ -47,8 +57,7 @@ pub(super) fn read(path: &Path) -> Result<Traffic, TrafficError> {
     while let Some(line) = lines.next_line().map_err(unreadable(path))? {
         let cells = cells(line.text);
         let first = cells.iter().find(|cell| !cell.is_empty());
-        if first.is_none_or(|cell| matches!(cell[0], b'#' | b'%')) && Edges::under(&cells).is_none()
-        {
+        if first.is_none_or(|cell| starts_comment(cell)) && Edges::under(&cells).is_none() {
             continue;
         }
         if edges.is_none() && grid.rows < 2 {
@@ -56,6 +65,16 @@ pub(super) fn read(path: &Path) -> Result<Traffic, TrafficError> {
             if edges.is_some() {
                 continue;
             }
+        }
+        // Where semicolons separate cells, a point commonly separates thousands.
+        if let Some(cell) =
+            cells.iter().find(|cell| may_be_thousands(cell) && line.text.contains(&b';'))
+        {
+            let problem = format!(
+                "`{}` may have a decimal point or a separator of thousands; write whole numbers plainly",
+                excerpt(cell)
+            );
+            return Err(invalid(path, Some(line.number), problem));
         }
         let added = match &mut edges {
             Some(edges) => edges.add(&cells),
