@@ -68,8 +68,12 @@ struct Loaded {
 impl Case {
     /// Loads `job`, and checks that it fits its machine before any mesh is partitioned.
     pub fn load(job: &Job) -> Result<Self> {
+        Self::load_on(job, machine(&job.options)?)
+    }
+
+    /// The same on a machine that is loaded already.
+    pub fn load_on(job: &Job, machine: Machine) -> Result<Self> {
         let options = &job.options;
-        let machine = Machine::load(options.machine.as_deref().unwrap_or(DEFAULT_MACHINE))?;
         let usual_buffers = match (&machine.gpu, options.calls) {
             _ if matches!(job.workload, WorkloadOptions::Irregular(_)) => Buffers::Host,
             (None, _) => Buffers::Host,
@@ -146,6 +150,11 @@ impl Case {
             placement: placement.to_string(),
         })
     }
+}
+
+/// The machine that `options` name.
+pub fn machine(options: &JobOptions) -> Result<Machine> {
+    Ok(Machine::load(options.machine.as_deref().unwrap_or(DEFAULT_MACHINE))?)
 }
 
 /// The nodes of `machine` that a job gets.

@@ -5,14 +5,17 @@ mod case_collective;
 mod case_particles;
 mod check;
 mod emulation;
+mod fit;
 mod import;
 mod irregular;
+mod measured;
 mod output;
 mod place;
 mod report;
 mod run;
 mod shape;
 mod simulate;
+mod validate;
 
 use std::io::{self, Write};
 use std::process::ExitCode;
@@ -65,6 +68,10 @@ enum Command {
     },
     /// Find the hangs, crashes and wrong results of the MPI library, on a few nodes
     Check(check::CheckOptions),
+    /// Fit a machine's values to measured times
+    Fit(fit::FitOptions),
+    /// Set predictions beside measured times
+    Validate(measured::Sources),
     /// List the built-in machines, show one, or import your own
     #[command(subcommand)]
     Machine(MachineCommand),
@@ -112,6 +119,8 @@ fn execute(Arguments { command, json }: Arguments) -> Result<ExitCode> {
         Command::Check(options) => return conclude(check::check(&options, json)?),
         Command::Place { job, out } => place::place(job, out.as_deref(), json)?,
         Command::Machine(MachineCommand::Import(options)) => import::import(*options, json)?,
+        Command::Fit(options) => fit::command(&options, json)?,
+        Command::Validate(sources) => validate::command(&sources, json)?,
         Command::Machine(MachineCommand::List) => {
             let presets = preset_names().map(|name| Ok((name, Machine::load(name)?)));
             report::machine::list(&presets.collect::<Result<Vec<_>>>()?, json)?

@@ -24,6 +24,12 @@ pub enum MachineError {
         /// What the system said.
         cause: std::io::Error,
     },
+    /// A change to a value that the machine does not have.
+    #[error("the machine has no value `{key}`")]
+    NoSuchValue {
+        /// The key path.
+        key: String,
+    },
     /// The file says something that cannot be used.
     #[error("{file}:{line}: {message}")]
     Invalid {

@@ -7,7 +7,7 @@ use std::path::Path;
 use crate::file::Section;
 use crate::quantity::MAX_COUNT;
 use crate::{
-    CallCosts, DeviceCosts, Entry, Fabric, Fault, Gpu, HostCosts, Hosts, Inconsistency,
+    CallCosts, DeviceCosts, Entry, Fabric, Fault, FitRecord, Gpu, HostCosts, Hosts, Inconsistency,
     MachineError, Network, Nic, NodeModel, Runtimes, presets,
 };
 
@@ -43,6 +43,8 @@ pub struct Machine {
     pub runtime: Runtimes,
     /// What is known to be broken in its MPI.
     pub faults: Vec<Fault>,
+    /// What a fit learned beside the values, if there has been one.
+    pub fit: Option<FitRecord>,
 }
 
 impl Machine {
@@ -99,6 +101,7 @@ impl Machine {
         let runtime = Runtimes::read(root.section("runtime")?, &host.network)?;
         let fabric = root.section("fabric")?;
         let faults = Fault::read_all(&mut root)?;
+        root.section("fit")?;
         root.finish(())?;
         let Some(nodes) = nodes else {
             let fix = "say how many nodes the machine has, such as `nodes = 128`, above the first [table]";
@@ -131,6 +134,7 @@ impl Machine {
             calls,
             runtime,
             faults,
+            fit: None,
         })
     }
 

@@ -2,6 +2,8 @@
 
 use halocast_plan::units::{Bytes, Rate, Seconds};
 
+use crate::{Number, Unit};
+
 /// The most that any count may be: a hundred times the nodes of the largest machine.
 pub(crate) const MAX_COUNT: u32 = 1 << 24;
 
@@ -14,6 +16,11 @@ pub trait Quantity: Sized {
 
     /// Text that reads back to exactly this value.
     fn to_text(&self) -> String;
+
+    /// The value as a number that a fit may scale.
+    fn number(&self) -> Option<Number> {
+        None
+    }
 }
 
 const DECIMAL_PREFIXES: [(&str, f64); 6] =
@@ -103,6 +110,10 @@ fn decimal_prefix(value: f64) -> (&'static str, f64) {
 }
 
 impl Quantity for Rate {
+    fn number(&self) -> Option<Number> {
+        Some(Number { value: self.0, unit: Unit::BytesPerSecond })
+    }
+
     fn from_text(text: &str) -> Result<Self, String> {
         let wanted = r#"a rate such as "25 GB/s" (bytes) or "200 Gb/s" (bits)"#;
         if is_unlimited(text) {
@@ -126,6 +137,10 @@ impl Quantity for Rate {
 }
 
 impl Quantity for Seconds {
+    fn number(&self) -> Option<Number> {
+        Some(Number { value: self.0, unit: Unit::Seconds })
+    }
+
     fn from_text(text: &str) -> Result<Self, String> {
         let wanted = r#"a time in ns, us, ms or s, such as "1.8 us""#;
         match in_base_units(text, seconds_in, wanted)? {
@@ -142,6 +157,10 @@ impl Quantity for Seconds {
 }
 
 impl Quantity for Bytes {
+    fn number(&self) -> Option<Number> {
+        Some(Number { value: self.0 as f64, unit: Unit::Bytes })
+    }
+
     fn from_text(text: &str) -> Result<Self, String> {
         let wanted = r#"a size in bytes such as "16 KiB" or "512 GB""#;
         if is_unlimited(text) {
@@ -184,6 +203,10 @@ impl Quantity for u32 {
 
 /// A ratio.
 impl Quantity for f64 {
+    fn number(&self) -> Option<Number> {
+        Some(Number { value: *self, unit: Unit::Ratio })
+    }
+
     fn from_text(text: &str) -> Result<Self, String> {
         let ratio = text.trim().trim_end_matches(":1").parse().ok();
         ratio
@@ -198,6 +221,10 @@ impl Quantity for f64 {
 
 /// A list; a single item needs no brackets.
 impl<T: Quantity> Quantity for Vec<T> {
+    fn number(&self) -> Option<Number> {
+        self.first()?.number().filter(|number| number.unit == Unit::Ratio)
+    }
+
     fn from_text(text: &str) -> Result<Self, String> {
         let inside = text.strip_prefix('[').and_then(|text| text.strip_suffix(']'));
         match inside {

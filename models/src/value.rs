@@ -2,6 +2,8 @@
 
 use std::fmt;
 
+use halocast_plan::units::{Bytes, Rate, Seconds};
+
 use crate::Quantity;
 
 /// Where a value comes from.
@@ -72,11 +74,56 @@ pub struct Entry {
     pub spread: f64,
     /// The document or the measurement.
     pub source: Option<String>,
+    /// The value as a number, unless it is a count or a choice. For a list of ratios, the first.
+    pub number: Option<Number>,
+}
+
+/// What a [`Number`] measures.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[allow(missing_docs, reason = "the names say it")]
+pub enum Unit {
+    Seconds,
+    BytesPerSecond,
+    Bytes,
+    Ratio,
+}
+
+/// A value that can be scaled.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Number {
+    /// How much.
+    pub value: f64,
+    /// Of what.
+    pub unit: Unit,
 }
 
 impl Entry {
+    /// This entry with `value` in place of its number. One that has none stays as it is.
+    pub fn with_number(&self, value: f64) -> Self {
+        let Some(Number { unit, .. }) = self.number else {
+            return self.clone();
+        };
+        let text = match unit {
+            Unit::Seconds => Seconds(value).to_text(),
+            Unit::BytesPerSecond => Rate(value).to_text(),
+            Unit::Bytes => Bytes(value as u64).to_text(),
+            Unit::Ratio => match self.text.find([',', ']']) {
+                Some(rest) => format!("[{value}{}", &self.text[rest..]),
+                None => value.to_text(),
+            },
+        };
+        Self { text, number: Some(Number { value, unit }), ..self.clone() }
+    }
+
     pub(crate) fn exact(key: &str, text: impl fmt::Display) -> Self {
-        Self { key: key.to_owned(), text: text.to_string(), basis: None, spread: 1.0, source: None }
+        Self {
+            key: key.to_owned(),
+            text: text.to_string(),
+            basis: None,
+            spread: 1.0,
+            source: None,
+            number: None,
+        }
     }
 }
 
@@ -94,6 +141,7 @@ impl<T: Quantity> Value<T> {
             basis: Some(self.basis),
             spread: self.spread,
             source: self.source.clone(),
+            number: self.value.number(),
         }
     }
 }

@@ -174,6 +174,18 @@ impl Workload {
         matches!(self, Self::Traffic(table) if table.is_counted())
     }
 
+    /// The word on the command line.
+    pub fn name(&self) -> &'static str {
+        match self {
+            Self::GatherScatter { .. } => "gs",
+            Self::Traffic(_) => "traffic",
+            Self::Collective { collective, .. } => collective.kind.name(),
+            Self::Irregular(_) => "irregular",
+            Self::Migrations(all) if all.typical().particles.is_some() => "particles",
+            Self::Migrations(_) => "traffic",
+        }
+    }
+
     /// The number of ranks.
     pub fn ranks(&self) -> u32 {
         match self {

@@ -195,7 +195,7 @@ impl Walk<'_> {
         self.schedule.wires.for_each_post(pattern, from, entry, &mut Vec::new(), |post, links| {
             posts.push((post, links.to_vec()));
         });
-        let last = posts.iter().position(|(post, _)| Some(post.transit.to) == until);
+        let last = posts.iter().rposition(|(post, _)| Some(post.transit.to) == until);
         posts.truncate(last.map_or(usize::MAX, |last| last + 1));
         posts
     }

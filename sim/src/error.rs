@@ -3,6 +3,7 @@
 use halocast_models::Inconsistency;
 use halocast_plan::choices::Buffers;
 use halocast_plan::error::PlanError;
+use halocast_plan::timing::Includes;
 
 use crate::prediction::MAX_EXACT_MESSAGES;
 
@@ -43,6 +44,11 @@ pub enum SimError {
     TooManyMessages(u64),
     #[error("the job's nodes have more than 2^32 links in all; use fewer nodes or GPUs")]
     TooManyLinks,
+    #[error(
+        "with includes = {0} nothing of this job takes any time; `local` is for gs and `reply` for \
+         pingpong, and messages need two ranks"
+    )]
+    NothingTimed(Includes),
     #[error("no candidate is left: {0}")]
     NoCandidate(String),
 }

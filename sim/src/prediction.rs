@@ -3,26 +3,34 @@
 use std::collections::BTreeMap;
 use std::fmt;
 
-use halocast_models::Basis;
+use halocast_models::{Basis, Entry};
 use halocast_plan::choices::{Choices, Engine};
 use halocast_plan::layout::Layout;
 use halocast_plan::plan::Plan;
+use halocast_plan::timing::OverRanks;
 use halocast_plan::units::{Bytes, Rank, Seconds};
 use halocast_plan::workload::Workload;
 use serde::Serialize;
 
 use crate::cause::{Cause, Cost, Resource};
 use crate::conditions::Conditions;
+use crate::coverage::Traits;
+use crate::interval::Errors;
 use crate::items::{Item, Items};
 use crate::local::LocalWork;
+use crate::response::Response;
 use crate::schedule::Schedule;
 use crate::site::Site;
 use crate::span::{self, Span};
 use crate::wires::Wires;
-use crate::{SimError, interval};
+use crate::{SimError, ends, interval};
 
 /// The most messages that the exact engine takes. Its time grows faster than their number.
 pub const MAX_EXACT_MESSAGES: u64 = 2_000_000;
+
+/// A plan with more messages or rounds than these ties its ranks together, and they are taken to end at once.
+const MOST_MESSAGES_FOR_ENDS: u64 = 200_000;
+const MOST_ROUNDS_FOR_ENDS: u32 = 256;
 
 /// One operation on one machine.
 #[derive(Clone, Debug, Serialize)]
@@ -144,6 +152,7 @@ pub fn predict_choices(
 /// A prediction up to the point where it starts to cost time.
 pub(crate) struct Simulation<'a> {
     plan: &'a Plan,
+    traits: Traits,
     items: Vec<Item<'a>>,
     wires: Wires<'a>,
     work: LocalWork<'a>,
@@ -169,7 +178,8 @@ impl<'a> Simulation<'a> {
         let Items { list: items, carriers } = Items::of(plan);
         let wires =
             Wires::new(site, layout, &carriers, Conditions::new(layout, &items, work.cached))?;
-        Ok(Self { plan, items, wires, work, memory })
+        let traits = Traits::new(workload, layout, plan);
+        Ok(Self { plan, traits, items, wires, work, memory })
     }
 
     /// The messages that the engines simulate, those inside library calls included.
@@ -177,29 +187,66 @@ impl<'a> Simulation<'a> {
         self.items.iter().map(Item::messages).sum()
     }
 
-    /// A time that the operation cannot beat: the local work of rank 0.
-    pub(crate) fn lower_bound(&self) -> Seconds {
+    fn whole(&self) -> Schedule<'_> {
         let mut schedule = Schedule::empty(&self.wires, &self.work);
         self.items.iter().for_each(|item| schedule.push(item));
+        schedule
+    }
+
+    /// The time of the ranks that count in a measurement, over that of the slowest.
+    pub(crate) fn share_of_slowest(&self, over_ranks: OverRanks) -> f64 {
+        let is_long = |item: &Item<'_>| match item {
+            Item::Local(_) | Item::Listed(_) => false,
+            Item::Rounds(rounds) => rounds.phase.rounds() > MOST_ROUNDS_FOR_ENDS,
+            _ => true,
+        };
+        let is_tied = self.messages() > MOST_MESSAGES_FOR_ENDS || self.items.iter().any(is_long);
+        match over_ranks {
+            OverRanks::Slowest => 1.0,
+            _ if is_tied => 1.0,
+            _ => ends::share_of_slowest(&self.whole(), over_ranks),
+        }
+    }
+
+    /// How the time of `span` changes with the values that `number` gives an index.
+    pub(crate) fn response(
+        &self,
+        span: &Span,
+        number: impl FnMut(Entry) -> Option<usize>,
+    ) -> Response {
+        Response::new(&span.charges, &self.wires, self.traits.ranks_per_node, number)
+    }
+
+    /// A time that the operation cannot beat: the local work of rank 0.
+    pub(crate) fn lower_bound(&self) -> Seconds {
+        let schedule = self.whole();
         let stretches = 0..schedule.stretches.len();
         Seconds(stretches.map(|stretch| schedule.elapsed(stretch, Rank(0)).foreground).sum())
     }
 
     pub(crate) fn run(&self, engine: Engine) -> Result<Prediction, SimError> {
+        Ok(self.explain(&self.span(engine)?))
+    }
+
+    /// The time and its causes.
+    pub(crate) fn span(&self, engine: Engine) -> Result<Span, SimError> {
         if engine == Engine::Exact && self.messages() > MAX_EXACT_MESSAGES {
             return Err(SimError::TooManyMessages(self.messages()));
         }
         let mut span = span::simulate(&self.wires, &self.work, &self.items, engine);
         // Twelve digits, so that sums in another order tie, and do not decide a ranking.
         span.seconds = f64::from_bits((span.seconds.to_bits() + 0x800) & !0xFFF);
-        Ok(self.explain(&span))
+        Ok(span)
     }
 
     fn explain(&self, span: &Span) -> Prediction {
         let wires = &self.wires;
         let rests_on = |cost: Cost| cost.rests_on(wires);
         let charges = &span.charges;
-        let draws = interval::draws(span.seconds, charges, rests_on);
+        let (volume, mut values) = (self.plan.volume(), Vec::new());
+        let response = self.response(span, |value| interval::number_in(&mut values, value));
+        let traits = self.traits.carrying(volume);
+        let draws = Errors::of(wires.site.machine).draws(span.seconds, &response, &values, traits);
         let (low, high) = interval::interval(span.seconds, &draws);
 
         let transfers = charges.transfers.iter().map(|transfer| (transfer.limit, transfer.seconds));
@@ -213,7 +260,6 @@ impl<'a> Simulation<'a> {
                 rests_on(cost).into_iter().filter(|value| value.basis == Some(Basis::Assumed));
             values.map(move |value| (value.key, seconds))
         });
-        let volume = self.plan.volume();
         Prediction {
             seconds: Seconds(span.seconds),
             low: Seconds(low),

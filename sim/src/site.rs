@@ -20,6 +20,8 @@ pub struct Site<'a> {
     pub network: Network,
     /// The machine's number for each node of the job.
     pub nodes: Vec<Node>,
+    /// Whether to simulate links that cannot limit with these values, as they might with others.
+    pub every_link: bool,
 }
 
 impl<'a> Site<'a> {
@@ -87,6 +89,6 @@ impl<'a> Site<'a> {
             return Err(SimError::TooFewHosts { needed, listed });
         }
         nodes.truncate(needed as usize);
-        Ok(Self { machine, network: machine.network()?, nodes })
+        Ok(Self { machine, network: machine.network()?, nodes, every_link: false })
     }
 }

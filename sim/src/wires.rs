@@ -105,14 +105,25 @@ impl<'a> Wires<'a> {
         let node_rate = machine.host.node_rate.as_ref().map_or(f64::INFINITY, |rate| rate.value.0);
         let socket_rate = node.socket_link_rate.value.0 * prices.slowness(Locality::SameNode);
         let mut next = 0u64;
+        let every = site.every_link;
         let banks = [
-            (Resource::RankInjection, ranks, injection, injection < nic_rate),
+            (Resource::RankInjection, ranks, injection, every || injection < nic_rate),
             (Resource::NodeInjection, nodes * 2, node_rate, on_host),
             (Resource::RankCopy, ranks, copy, true),
-            (Resource::NodeMemory, nodes, memory_rate, on_host && memory_rate < node_copies),
+            (
+                Resource::NodeMemory,
+                nodes,
+                memory_rate,
+                on_host && (every || memory_rate < node_copies),
+            ),
             (Resource::SocketLink, nodes * sockets, socket_rate, on_host),
             (Resource::GpuLink, nodes * gpus * gpus, pair, gpu.is_some()),
-            (Resource::GpuPort, nodes * gpus * 2, port, port < pair * (gpus as f64 - 1.0)),
+            (
+                Resource::GpuPort,
+                nodes * gpus * 2,
+                port,
+                (every && gpu.is_some()) || port < pair * (gpus as f64 - 1.0),
+            ),
         ]
         .map(|(resource, count, capacity, limits)| {
             let bank = Bank {

@@ -7,6 +7,7 @@ pub mod irregular;
 pub mod job;
 pub mod launch;
 pub mod matrix_market;
+pub mod measurements;
 pub mod mesh;
 pub mod particles;
 pub mod probes;

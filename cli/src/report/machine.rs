@@ -65,7 +65,7 @@ pub fn list(presets: &[(&str, Machine)], json: bool) -> Result<String> {
 
 /// Every value of `machine`, and how well it is known.
 pub fn show(machine: &Machine, json: bool) -> Result<String> {
-    let value = |Entry { key, text, basis, spread, source }| Value {
+    let value = |Entry { key, text, basis, spread, source, .. }| Value {
         key,
         value: text,
         basis: basis.map(|basis| basis.name()),

@@ -2,12 +2,14 @@
 
 pub mod advice;
 pub mod comparison;
+pub mod fit;
 pub mod machine;
 mod particles;
 pub mod placement;
 pub mod prediction;
 pub mod run;
 pub mod threading;
+pub mod validation;
 
 use comfy_table::{CellAlignment, Table, presets};
 use halocast_plan::choices::{Choices, Discovery};

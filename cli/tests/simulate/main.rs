@@ -5,14 +5,18 @@ mod collectives;
 mod conformance;
 mod damage;
 mod errors;
+mod fitting;
 mod graphs;
 mod irregular;
+mod measurement_files;
 mod nodes;
 mod particles;
 mod placing;
 mod predictions;
 mod recorded;
 mod samples;
+mod synthetic;
+mod validation;
 
 use std::process::{Command, Output};
 
@@ -30,6 +34,19 @@ impl Folder {
     fn with(self, name: &str, content: impl AsRef<[u8]>) -> Self {
         std::fs::write(self.0.path().join(name), content).unwrap();
         self
+    }
+
+    fn write(&self, name: &str, content: impl AsRef<[u8]>) {
+        std::fs::write(self.0.path().join(name), content).unwrap();
+    }
+
+    /// What a command that is refused as bad input says.
+    #[track_caller]
+    fn refusal(&self, line: &str) -> String {
+        let output = self.output(line);
+        let message = String::from_utf8(output.stderr).unwrap();
+        assert_eq!(output.status.code(), Some(2), "{line}: {message}");
+        message
     }
 
     fn command(&self, line: &str) -> Command {

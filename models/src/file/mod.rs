@@ -1,5 +1,6 @@
 //! Machine files.
 
+mod record;
 mod section;
 mod simgrid;
 pub(crate) mod write;
@@ -78,7 +79,10 @@ impl Machine {
                 return Err(root.error("format", &fix));
             }
         }
-        let machine = Self::read(root.clone(), document.stem())?;
+        let mut machine = Self::read(root.clone(), document.stem())?;
+        if root.has("fit") {
+            machine.fit = Some(record::read(document, &root)?);
+        }
         match machine.check() {
             Ok(()) => Ok(machine),
             Err(inconsistency) => Err(root.error(inconsistency.key, &inconsistency.problem)),

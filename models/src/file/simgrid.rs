@@ -290,6 +290,7 @@ impl<'a> Cluster<'a> {
             device: None,
             calls: free_calls(),
             runtime: Runtimes { mpi: free_runtime("mpi"), gasnet: free_runtime("gasnet") },
+            fit: None,
         })
     }
 }

@@ -1,17 +1,38 @@
 //! Writing a machine as TOML.
 
-use super::FORMAT;
+use super::{FORMAT, record};
 use crate::fabric::graph::{Switch, switch_tables};
-use crate::{Basis, Entry, Fault, Hosts, Machine, Topology};
+use crate::{Basis, Entry, Fault, Hosts, Machine, MachineError, Topology};
 
 impl Machine {
     /// A machine file that spells out every value and reads back to an equal machine.
     pub fn to_toml(&self) -> String {
+        self.values_as_toml(&self.entries())
+            + &self.fit.as_ref().map_or(String::new(), record::write)
+    }
+
+    /// This machine with each of `changed` in place of the entry that has its key.
+    ///
+    /// It goes through the text of a machine file, so that it serves every value that a file can hold
+    /// and makes every check that a file gets.
+    pub fn with_entries(&self, changed: &[Entry]) -> Result<Self, MachineError> {
+        let mut entries = self.entries();
+        for change in changed {
+            match entries.iter_mut().find(|entry| entry.key == change.key) {
+                Some(entry) => entry.clone_from(change),
+                None => return Err(MachineError::NoSuchValue { key: change.key.clone() }),
+            }
+        }
+        let machine = Self::from_toml(&self.values_as_toml(&entries), &self.name)?;
+        Ok(Self { fit: self.fit.clone(), ..machine })
+    }
+
+    fn values_as_toml(&self, entries: &[Entry]) -> String {
         let switches = match &self.fabric.topology {
             Topology::Graph(graph) => graph.switches(),
             _ => &[],
         };
-        machine_file(&self.name, &self.description, &self.hosts, &self.entries(), switches)
+        machine_file(&self.name, &self.description, &self.hosts, entries, switches)
             + &self.faults.iter().map(Fault::to_toml).collect::<String>()
     }
 }

@@ -1,0 +1,124 @@
+//! Turns measurements into experiments for the simulator: each different job is planned once.
+
+use std::collections::HashMap;
+use std::path::PathBuf;
+
+use anyhow::{Context, Result};
+use clap::Args;
+use halocast_models::Machine;
+use halocast_plan::choices::Choices;
+use halocast_sim::experiment::{Experiment, Observation};
+use halocast_traces::measurements::{self, Given, Measurement};
+use rayon::prelude::*;
+use serde::Serialize;
+
+use crate::case::{self, Case, site};
+
+/// The arguments that `fit` and `validate` share.
+#[derive(Args)]
+pub struct Sources {
+    /// Measurement files, the output of OSU, IMB or nccl-tests, or Nek5000 or nekRS logs. The job
+    /// options stand for what they do not say
+    #[arg(required = true, value_name = "MEASUREMENTS")]
+    files: Vec<PathBuf>,
+    #[command(flatten)]
+    given: Given,
+}
+
+/// A job with its defaults filled in.
+#[derive(Clone, Serialize)]
+pub struct Setting {
+    #[serde(skip)]
+    pub workload_name: &'static str,
+    #[serde(flatten)]
+    pub choices: Choices,
+    pub placement: String,
+    pub nodes: u32,
+    pub ranks_per_node: u32,
+    pub ranks: u32,
+}
+
+/// Measurements, ready to be simulated on a machine.
+pub struct Measured {
+    pub machine: Machine,
+    pub rows: Vec<Measurement>,
+    /// One for each row.
+    pub observations: Vec<Observation>,
+    pub experiments: Vec<Experiment>,
+    /// One for each experiment.
+    pub settings: Vec<Setting>,
+}
+
+impl Sources {
+    /// The files.
+    pub fn files(&self) -> &[PathBuf] {
+        &self.files
+    }
+
+    /// Reads the files, and says on standard error what was left out of them.
+    pub fn load(&self) -> Result<Measured> {
+        let machine = case::machine(&self.given.job)?;
+        let mut rows = Vec::new();
+        for file in &self.files {
+            let contents = measurements::read(file, &self.given)?;
+            contents.notes.iter().for_each(|note| eprintln!("note: {note}"));
+            rows.extend(contents.measurements);
+        }
+        Measured::new(machine, rows)
+    }
+}
+
+impl Measured {
+    /// Plans `rows` on `machine`. The first that cannot run there is an error.
+    pub fn new(machine: Machine, rows: Vec<Measurement>) -> Result<Self> {
+        let (mut indices, mut distinct, mut observations) =
+            (HashMap::new(), Vec::new(), Vec::new());
+        for row in &rows {
+            let experiment =
+                *indices.entry((format!("{:?}", row.job), row.timing)).or_insert_with(|| {
+                    distinct.push(row);
+                    distinct.len() - 1
+                });
+            observations.push(Observation { experiment, seconds: row.seconds, spread: row.spread });
+        }
+        let planned: Vec<_> = distinct
+            .par_iter()
+            .map(|row| plan(&machine, row).with_context(|| place_of(row)))
+            .collect();
+        let (experiments, settings) = planned.into_iter().collect::<Result<_>>()?;
+        Ok(Self { machine, rows, observations, experiments, settings })
+    }
+
+    /// The job of a row.
+    pub fn setting(&self, row: usize) -> &Setting {
+        &self.settings[self.observations[row].experiment]
+    }
+
+    /// Where the first row of `experiment` is written.
+    pub fn place_of(&self, experiment: usize) -> String {
+        let mut rows = self.rows.iter().zip(&self.observations);
+        rows.find(|(_, one)| one.experiment == experiment)
+            .map_or_else(String::new, |(row, _)| place_of(row))
+    }
+}
+
+fn place_of(row: &Measurement) -> String {
+    format!("{}: {:.120}", row.origin, row.workload)
+}
+
+/// The experiment that `row` measured.
+pub fn plan(machine: &Machine, row: &Measurement) -> Result<(Experiment, Setting)> {
+    let (case, options) = (Case::load_on(&row.job, machine.clone())?, &row.job.options);
+    let Case { workload, choices, block, layout, placement, .. } = case;
+    let setting = Setting {
+        workload_name: workload.name(),
+        choices,
+        placement,
+        nodes: layout.nodes(),
+        ranks_per_node: layout.ranks_per_node(),
+        ranks: layout.ranks(),
+    };
+    let site = site(options, machine, &block)?;
+    let engine = options.engine.unwrap_or_default();
+    Ok((Experiment::new(&site, layout, workload, choices, engine, row.timing)?, setting))
+}

@@ -1,0 +1,201 @@
+//! Alternates simulations with minima of the formulas that they give.
+
+use halocast_models::{Entry, Machine};
+use rayon::prelude::*;
+
+use super::FitError;
+use super::noise::Noise;
+use super::objective::{Objective, Trace};
+use super::parameters::Parameters;
+use super::surrogate::Surrogate;
+use super::switches::Switch;
+use crate::SimError;
+use crate::experiment::{Bench, Experiment, Observation};
+
+/// The p of the norm in each round of the approach: see [`Surrogate`].
+const APPROACH: [f64; 5] = [3.0, 3.0, 3.0, 8.0, 25.0];
+
+/// The rounds of the approach that use the convex loss.
+const CONVEX_ROUNDS: usize = 2;
+
+/// The p of the last rounds. A link that needs 5% less time than another has under 1% of the weight.
+pub(super) const FINAL_SHARPNESS: f64 = 100.0;
+
+/// The greatest slowdown of one round.
+const REACH: f64 = 3.5;
+
+/// A round that is expected to gain less loss than this is not simulated.
+const WORTHWHILE: f64 = 0.3;
+
+/// The approach simulates at most about this many experiments, and fewer of those with over
+/// `SAMPLED_MESSAGES`. All have their say in the last rounds.
+const SAMPLE: usize = 600;
+const SAMPLED_MESSAGES: u64 = 20_000;
+
+pub(super) struct Search<'a> {
+    pub(super) machine: &'a Machine,
+    pub(super) parameters: &'a Parameters,
+    pub(super) experiments: &'a [Experiment],
+    /// The rows of each experiment that has any, like jobs together.
+    pub(super) measured: &'a [Vec<Observation>],
+    pub(super) switches: Vec<Switch>,
+    pub(super) noise: Noise,
+    /// False if the machine was last fitted to these very rows. It is then only refined.
+    pub(super) is_new: bool,
+}
+
+impl<'a> Search<'a> {
+    /// The machine with `slowdowns`, the switch points found so far, and then `changed`.
+    pub(super) fn bench(
+        &self,
+        slowdowns: &[f64],
+        changed: Option<Entry>,
+    ) -> Result<Bench, FitError> {
+        let mut entries = self.parameters.changes(slowdowns);
+        entries.extend(self.switches.iter().map(|switch| switch.now.clone()).chain(changed));
+        Ok(Bench::new(self.machine.with_entries(&entries)?)?)
+    }
+
+    pub(super) fn surrogate(
+        &self,
+        experiment: &Experiment,
+        bench: &Bench,
+    ) -> Result<Surrogate, SimError> {
+        let (seconds, response) =
+            experiment.simulate(bench, true, |entry| self.parameters.index(&entry))?;
+        Ok(Surrogate::new(
+            seconds,
+            response,
+            experiment.may_drift.then_some(self.parameters.overlap()),
+        ))
+    }
+
+    fn simulate(
+        &self,
+        at: Vec<f64>,
+        measured: &[&'a [Observation]],
+    ) -> Result<Objective<'a>, FitError> {
+        let bench = self.bench(&at, None)?;
+        let trace = |&rows: &&'a [Observation]| {
+            let experiment = rows[0].experiment;
+            let surrogate = self.surrogate(&self.experiments[experiment], &bench);
+            Ok(Trace {
+                experiment,
+                rows,
+                surrogate: surrogate.map_err(|cause| FitError::Experiment { experiment, cause })?,
+            })
+        };
+        let traces: Vec<Result<_, FitError>> = measured.par_iter().map(trace).collect();
+        Ok(Objective {
+            parameters: self.parameters,
+            at,
+            traces: traces.into_iter().collect::<Result<_, _>>()?,
+        })
+    }
+
+    /// Experiments of every kind, spread evenly over each.
+    fn sample(&self) -> Vec<&'a [Observation]> {
+        let kind = |rows: &Vec<Observation>| {
+            let traits = self.experiments[rows[0].experiment].traits;
+            (traits.workload, traits.on_gpu, traits.nodes)
+        };
+        let kinds: Vec<_> = self.measured.chunk_by(|one, other| kind(one) == kind(other)).collect();
+        let weight = |rows: &Vec<Observation>| {
+            1 + (self.experiments[rows[0].experiment].messages / SAMPLED_MESSAGES) as usize
+        };
+        let is_small = self.measured.iter().map(weight).sum::<usize>() <= SAMPLE;
+        let picked = kinds.iter().flat_map(|all| {
+            let weight: usize = all.iter().map(weight).sum();
+            let picks = if is_small {
+                all.len()
+            } else {
+                (all.len() * SAMPLE / kinds.len() / weight).max(6).min(all.len())
+            };
+            crate::sample::stratified(all.len() as u32, picks as u32)
+                .map(|(index, _)| &all[index as usize][..])
+        });
+        picked.collect()
+    }
+
+    /// The best machine, simulated for every experiment.
+    pub(super) fn run(&mut self) -> Result<Objective<'a>, FitError> {
+        let sample = self.sample();
+        let mut now = self.simulate(self.parameters.start.clone(), &sample)?;
+        let approach = if self.is_new { &APPROACH[..] } else { &[] };
+        for (round, &sharpness) in approach.iter().enumerate() {
+            if round >= CONVEX_ROUNDS {
+                self.noise = now.noise(self.noise);
+            }
+            now.sharpen(Some(sharpness));
+            now = self.simulate(now.minimum(self.noise, REACH), &sample)?;
+            if round + 1 == CONVEX_ROUNDS {
+                now = self.with_switches(now, &sample)?.0;
+            }
+        }
+        for _ in 0..3 {
+            let changed;
+            now = self.refined(now, &sample, 6)?;
+            (now, changed) = self.with_switches(now, &sample)?;
+            if !changed {
+                break;
+            }
+        }
+        let all: Vec<_> = self.measured.iter().map(Vec::as_slice).collect();
+        if sample.len() < all.len() {
+            now = self.simulate(now.at, &all)?;
+            now = self.with_switches(now, &all)?.0;
+            now = self.refined(now, &all, 3)?;
+        }
+        now.sharpen(Some(FINAL_SHARPNESS));
+        let settled = now.settled(now.at.clone(), self.noise);
+        if settled != now.at {
+            now = self.simulate(settled, &all)?;
+        }
+        now.sharpen(None);
+        self.noise = now.noise(self.noise);
+        Ok(now)
+    }
+
+    fn with_switches(
+        &mut self,
+        now: Objective<'a>,
+        measured: &[&'a [Observation]],
+    ) -> Result<(Objective<'a>, bool), FitError> {
+        let mut changed = false;
+        for index in 0..self.switches.len() {
+            let found = self.switches[index].searched(self, &now);
+            changed |= found.now.text != self.switches[index].now.text;
+            self.switches[index] = found;
+        }
+        Ok((if changed { self.simulate(now.at, measured)? } else { now }, changed))
+    }
+
+    /// Takes up to `rounds` steps, each only if a simulation confirms that it gains.
+    fn refined(
+        &mut self,
+        mut now: Objective<'a>,
+        measured: &[&'a [Observation]],
+        rounds: usize,
+    ) -> Result<Objective<'a>, FitError> {
+        let mut reach = REACH;
+        for _ in 0..rounds {
+            self.noise = now.noise(self.noise);
+            let loss = now.loss(&now.at, self.noise);
+            now.sharpen(Some(FINAL_SHARPNESS));
+            let next = now.settled(now.minimum(self.noise, reach), self.noise);
+            let gain = now.loss(&now.at, self.noise) - now.loss(&next, self.noise);
+            now.sharpen(None);
+            if gain < WORTHWHILE {
+                break;
+            }
+            let next = self.simulate(next, measured)?;
+            if next.loss(&next.at, self.noise) < loss {
+                now = next;
+            } else {
+                let moves = next.at.iter().zip(&now.at).map(|(to, from)| (to - from).abs());
+                reach = moves.fold(0.0, f64::max) / 4.0;
+            }
+        }
+        Ok(now)
+    }
+}

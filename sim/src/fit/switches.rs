@@ -1,0 +1,176 @@
+//! The sizes at which a protocol changes. A time jumps there, so they are searched and not derived.
+
+use std::sync::OnceLock;
+
+use halocast_models::{Basis, Entry, Machine, Unit};
+use rayon::prelude::*;
+
+use super::noise::student;
+use super::objective::{Objective, Trace};
+use super::parameters::rounded;
+use super::search::Search;
+use crate::interval::deviation;
+
+/// The powers of two that are tried, beside sizes that were measured.
+const POWERS: std::ops::RangeInclusive<i32> = 5..=22;
+const MOST_MEASURED_SIZES: usize = 40;
+
+/// The cheapest experiments decide: as many as have these messages in all, within the counts below.
+const MESSAGES: u64 = 30_000;
+const FEWEST_EXPERIMENTS: usize = 12;
+const MOST_EXPERIMENTS: usize = 200;
+
+/// A size whose loss is within this of the least is as plausible.
+const PLAUSIBLE: f64 = 2.0;
+
+/// One switch point.
+#[derive(Clone)]
+pub(super) struct Switch {
+    /// As the machine file has it.
+    pub(super) before: Entry,
+    pub(super) now: Entry,
+    /// Whether the rows rule out sizes on both sides of it.
+    pub(super) is_measured: bool,
+}
+
+fn size(entry: &Entry) -> f64 {
+    entry.number.map_or(0.0, |number| number.value)
+}
+
+impl Switch {
+    pub(super) fn all(machine: &Machine) -> Vec<Self> {
+        let is_switch = |entry: &Entry| {
+            let is_size = entry.number.is_some_and(|number| number.unit == Unit::Bytes);
+            is_size && entry.key.ends_with("_limit") && entry.spread > 1.0
+        };
+        let switch = |entry: Entry| Self { now: entry.clone(), before: entry, is_measured: false };
+        machine.entries().into_iter().filter(is_switch).map(switch).collect()
+    }
+
+    /// The cheapest of the experiments that rest on other values of its table.
+    fn witnesses<'t, 'a>(&self, search: &Search<'_>, now: &'t Objective<'a>) -> Vec<&'t Trace<'a>> {
+        let table = &self.before.key[..self.before.key.rfind('.').map_or(0, |dot| dot + 1)];
+        let in_table = |&value: &usize| {
+            search.parameters.list.get(value).is_some_and(|one| one.entry.key.starts_with(table))
+        };
+        let mut traces: Vec<_> =
+            now.traces.iter().filter(|trace| trace.surrogate.values.iter().any(in_table)).collect();
+        let messages = |trace: &Trace<'_>| search.experiments[trace.experiment].messages;
+        // Of equal cost, neighbours have like sizes, so they are taken in a scattered order.
+        traces.sort_by_key(|trace| (messages(trace), trace.experiment.reverse_bits()));
+        let mut total = 0;
+        let affordable = traces.iter().take_while(|trace| {
+            total += messages(trace);
+            total <= MESSAGES
+        });
+        traces.truncate(affordable.count().clamp(FEWEST_EXPERIMENTS, MOST_EXPERIMENTS));
+        traces
+    }
+
+    /// This switch where the rows put it, with all other values as they are in `now`.
+    pub(super) fn searched(&self, search: &Search<'_>, now: &Objective<'_>) -> Self {
+        let traces = self.witnesses(search, now);
+        if traces.is_empty() {
+            return Self { now: self.before.clone(), is_measured: false, ..self.clone() };
+        }
+        let prior = size(&self.before);
+        let mut sizes: Vec<f64> = traces
+            .iter()
+            .map(|trace| search.experiments[trace.experiment].traits.bytes as f64)
+            .collect();
+        let powers = POWERS.map(|power| 2f64.powi(power));
+        let range = 2f64.powi(*POWERS.start())..=2f64.powi(*POWERS.end());
+        sizes.retain(|size| range.contains(size));
+        let distance = |size: &f64| (size / self::size(&self.now).max(1.0)).ln().abs();
+        sizes.sort_by(|one, other| {
+            distance(one).total_cmp(&distance(other)).then(one.total_cmp(other))
+        });
+        sizes.dedup();
+        sizes.truncate(MOST_MEASURED_SIZES);
+        sizes.extend(powers.chain([prior]));
+        sizes.sort_by(f64::total_cmp);
+        sizes.dedup();
+        let losses = self.losses(search, now, &traces, &sizes);
+
+        let surprise = |size: f64| {
+            student((size / prior.max(1.0)).max(1e-9).ln() / deviation(self.before.spread)).0
+        };
+        let total = |&index: &usize| losses[index] + surprise(sizes[index]);
+        let best =
+            (0..sizes.len()).min_by(|one, other| total(one).total_cmp(&total(other))).unwrap_or(0);
+        // What an earlier fit chose gives way only to clear evidence, which the same rows are not.
+        let was_fitted = self.before.basis == Some(Basis::Fitted);
+        let margin = if was_fitted { 3.0 * PLAUSIBLE } else { PLAUSIBLE };
+        let is_plausible = |index: &usize| losses[*index] < losses[best] + margin;
+        let first = (0..best).rev().take_while(is_plausible).last().unwrap_or(best);
+        let last = (best..sizes.len()).take_while(is_plausible).last().unwrap_or(best);
+        // Libraries switch at round sizes, so of those that the rows cannot tell apart the roundest wins.
+        let alike = (first..=last).filter(|&index| (losses[index] - losses[best]).abs() < 1e-6);
+        let roundness = |&index: &usize| {
+            ((sizes[index] as u64).is_power_of_two(), -(index.abs_diff(best) as i64))
+        };
+        let chosen = match sizes[first..=last].contains(&prior) {
+            true => prior,
+            false => sizes[alike.max_by_key(roundness).unwrap_or(best)],
+        };
+        let is_measured = first > 0 && last + 1 < sizes.len();
+        let mut entry =
+            if chosen == prior { self.before.clone() } else { self.before.with_number(chosen) };
+        if is_measured || chosen != prior {
+            entry.basis = Some(Basis::Fitted);
+        }
+        if is_measured {
+            let spread = (sizes[last + 1] / chosen).max(chosen / sizes[first]);
+            let is_news =
+                !was_fitted || chosen != prior || (search.is_new && spread * spread < entry.spread);
+            if is_news {
+                entry.spread = rounded(spread, 3).clamp(1.01, 1000.0);
+            }
+        }
+        Self { before: self.before.clone(), now: entry, is_measured }
+    }
+
+    /// The loss of `traces` with the switch at each of `sizes`.
+    fn losses(
+        &self,
+        search: &Search<'_>,
+        now: &Objective<'_>,
+        traces: &[&Trace<'_>],
+        sizes: &[f64],
+    ) -> Vec<f64> {
+        let benches: Vec<_> = sizes.iter().map(|_| OnceLock::new()).collect();
+        let steps = now.steps_to(&now.at);
+        let of_trace = |trace: &&Trace<'_>| {
+            let experiment = &search.experiments[trace.experiment];
+            let predicted = |index: usize| {
+                let bench =
+                    || search.bench(&now.at, Some(self.before.with_number(sizes[index]))).ok();
+                let bench = benches[index].get_or_init(bench).as_ref();
+                let surrogate = bench.and_then(|bench| search.surrogate(experiment, bench).ok());
+                surrogate.map_or(f64::MAX.ln(), |surrogate| surrogate.log_seconds(&steps))
+            };
+            let mut times = vec![0.0; sizes.len()];
+            (times[0], times[sizes.len() - 1]) = (predicted(0), predicted(sizes.len() - 1));
+            fill(&mut times, 0, &predicted);
+            times
+                .into_iter()
+                .map(|predicted| trace.loss(predicted, search.noise))
+                .collect::<Vec<_>>()
+        };
+        let by_trace: Vec<_> = traces.par_iter().map(of_trace).collect();
+        (0..sizes.len()).map(|index| by_trace.iter().map(|losses| losses[index]).sum()).collect()
+    }
+}
+
+/// Fills in `times` between its ends. A time changes only where the switch passes one of the job's few
+/// sizes of message, so a stretch with equal ends needs no simulation.
+fn fill(times: &mut [f64], offset: usize, predicted: &impl Fn(usize) -> f64) {
+    let (last, middle) = (times.len() - 1, times.len() / 2);
+    if times[0] == times[last] {
+        times.fill(times[0]);
+    } else if last > 1 {
+        times[middle] = predicted(offset + middle);
+        fill(&mut times[..=middle], offset, predicted);
+        fill(&mut times[middle..], offset + middle, predicted);
+    }
+}
