@@ -45,6 +45,9 @@ fn known_values_are_recovered_within_5_percent_from_noise_and_outliers() {
         folder.write("guess.toml", chance.guess().to_toml());
         let report = folder.json("fit runs.csv --machine guess.toml -o fitted.toml");
         let fitted = folder.machine("fitted.toml");
+        // No size between these two is measured, so no fit can tell one limit there from another.
+        let limit = value(&fitted, "host.network.eager_limit");
+        assert!((16384.0..32768.0).contains(&limit), "seed {seed}: {limit}");
         let errors =
             RECOVERED.map(|key| ((value(&fitted, key) / value(&truth, key) - 1.0).abs(), key));
         let (error, key) =
@@ -108,7 +111,14 @@ fn fitting_again_narrows_nothing() {
     for (files, least) in [("runs.csv", 0.999), ("runs.csv more.csv", 0.9), ("runs.csv", 0.9)] {
         folder.text(&format!("fit {files} --machine fitted.toml -o fitted.toml"));
         for (once, again) in once.entries().iter().zip(folder.machine("fitted.toml").entries()) {
-            assert!(again.spread.ln() >= least * once.spread.ln(), "{files}: {once:?} {again:?}");
+            // A value that moves keeps its error in seconds, which is then another share of it.
+            let [one, other] = [once, &again].map(|entry| entry.number.map_or(1.0, |n| n.value));
+            let moved =
+                if least < 0.99 && one != other { (one / other).min(other / one) } else { 1.0 };
+            assert!(
+                again.spread.ln() >= least * moved * once.spread.ln(),
+                "{files}: {once:?} {again:?}"
+            );
         }
     }
 }

@@ -21,7 +21,7 @@ host.same_node = { latency = "600 ns", send_overhead = "90 ns", receive_overhead
 "#;
 
 /// The values that the jobs below can each tell from the others.
-pub const RECOVERED: [&str; 16] = [
+pub const RECOVERED: [&str; 15] = [
     "node.memory_rate",
     "node.core_memory_rate",
     "nic.rate",
@@ -33,7 +33,6 @@ pub const RECOVERED: [&str; 16] = [
     "host.network.send_overhead",
     "host.network.receive_overhead",
     "host.network.rank_rate",
-    "host.network.eager_limit",
     "host.same_cache.rank_rate",
     "host.same_socket.rank_rate",
     "host.same_node.latency",

@@ -29,7 +29,10 @@ pub(super) struct Posterior {
 impl Posterior {
     /// Rows that are not `new` narrow nothing.
     pub(super) fn new(best: &mut Objective<'_>, noise: Noise, new: bool) -> Self {
-        let (count, root) = (best.parameters.count(), &best.parameters.root);
+        let (count, root) = (
+            best.parameters.count(),
+            &if new { carried_root(best) } else { best.parameters.root.clone() },
+        );
         best.sharpen(Some(FINAL_SHARPNESS));
         let seen = best.seen(&best.at, noise);
         let (information, _) = best.information(&best.at, noise);
@@ -54,6 +57,19 @@ impl Posterior {
     pub(super) fn deviation(&self, value: usize) -> f64 {
         self.covariance[(value, value)].sqrt()
     }
+}
+
+/// The root of the earlier covariance, at the fitted values. Errors that were fitted together add as times
+/// do, so they keep their size in seconds; otherwise a sum that is known already would look like news.
+fn carried_root(best: &Objective<'_>) -> Matrix {
+    let parameters = best.parameters;
+    let count = parameters.count();
+    let scale = |value: usize| {
+        let is_tied = |other: usize| other != value && parameters.correlation(value, other) != 0.0;
+        if (0..count).any(is_tied) { (-best.at[value]).exp().clamp(0.5, 2.0) } else { 1.0 }
+    };
+    let scales: Vec<f64> = (0..count).map(scale).collect();
+    Matrix::from_fn(count, |row, column| scales[row] * parameters.root[(row, column)])
 }
 
 /// How far `value` can slow down before it limits rows that show it does not.
