@@ -129,17 +129,9 @@ impl<'a> Parser<'a> {
         let (name, matches) = matches.subcommand()?;
         let is_path =
             |argument: &&Arg| argument.get_value_parser().type_id() == TypeId::of::<PathBuf>();
-        let value = |argument: &Arg| {
-            Some(matches.get_raw(argument.get_id().as_str())?.next()?.to_str()?.to_owned())
-        };
-        Some(
-            self.command
-                .find_subcommand(name)?
-                .get_arguments()
-                .filter(is_path)
-                .filter_map(value)
-                .collect(),
-        )
+        let arguments = self.command.find_subcommand(name)?.get_arguments().filter(is_path);
+        let values = arguments.filter_map(|argument| matches.get_raw(argument.get_id().as_str()));
+        Some(values.flatten().map(|value| value.to_string_lossy().into_owned()).collect())
     }
 }
 
