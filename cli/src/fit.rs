@@ -57,7 +57,7 @@ pub fn fit_and_save(measured: &Measured, output: &Path, json: bool) -> Result<St
                 }
                 _ => error.into(),
             })?;
-    output::replace(output, &fitted.machine.to_toml())?;
+    output::replace(output, fitted.machine.to_toml())?;
     report::fit::write(measured, &fitted, &commands, output, json)
 }
 
