@@ -27,6 +27,9 @@ const REACH: f64 = 3.5;
 /// A round that is expected to gain less loss than this is not simulated.
 const WORTHWHILE: f64 = 0.3;
 
+/// A later fit must gain this much loss to move a machine at all: one value by three deviations.
+const WORTH_MOVING: f64 = 4.5;
+
 /// The approach simulates at most about this many experiments, and fewer of those with over
 /// `SAMPLED_MESSAGES`. All have their say in the last rounds.
 const SAMPLE: usize = 600;
@@ -138,6 +141,15 @@ impl<'a> Search<'a> {
             (now, changed) = self.with_switches(now, &sample)?;
             if !changed {
                 break;
+            }
+        }
+        // Rows that a fitted machine explains as well leave it where it is, and not at another of the
+        // places that they cannot tell from it.
+        if self.machine.fit.is_some() {
+            let unmoved = self.simulate(self.parameters.start.clone(), &sample)?;
+            let gain = unmoved.loss(&unmoved.at, self.noise) - now.loss(&now.at, self.noise);
+            if gain < WORTH_MOVING {
+                now = unmoved;
             }
         }
         let all: Vec<_> = self.measured.iter().map(Vec::as_slice).collect();
