@@ -9,7 +9,7 @@ use halocast_plan::boxes::BoxMesh;
 use halocast_plan::choices::{Algorithm, Buffers, Calls, Choices, Placement};
 use halocast_plan::error::PlanError;
 use halocast_plan::irregular::Irregular;
-use halocast_plan::layout::Layout;
+use halocast_plan::layout::{Layout, check_rank_count};
 use halocast_plan::mesh::{Mesh, MeshSharing, Partition, partition};
 use halocast_plan::units::Bytes;
 use halocast_plan::workload::Workload;
@@ -17,7 +17,7 @@ use halocast_sim::placement::place;
 use halocast_sim::site::Site;
 use halocast_traces::allocation::AllocationOption;
 use halocast_traces::job::{
-    GatherScatterOptions, Job, JobOptions, PlacementOption, TrafficOptions, WorkloadOptions,
+    GatherScatterOptions, Job, JobOptions, PlacementOption, Sides, TrafficOptions, WorkloadOptions,
 };
 use halocast_traces::{mesh, slots, traffic};
 
@@ -246,13 +246,24 @@ fn load_box(
     shape: Shape<'_>,
 ) -> Result<Loaded> {
     let (periodic, order) = (options.periodic.unwrap_or_default().0, options.order);
-    let (mesh, block) = match &options.global_box {
-        None => {
+    let (mesh, block) = match (&options.global_box, &options.rank_grid) {
+        (Some(sides), Some(Sides(counts))) => {
+            ensure!(counts.len() == sides.0.len(), "--rank-grid needs as many sides as --global-box");
+            let product = counts.iter().fold(1, |product: u64, &count| product.saturating_mul(count));
+            let block = shape(Some(check_rank_count(product)?), u64::MAX)?;
+            ensure!(
+                ranks.is_none_or(|ranks| ranks == block.ranks()),
+                "--rank-grid has {product} ranks; leave --ranks out"
+            );
+            let grid = [0, 1, 2].map(|axis| counts.get(axis).map_or(1, |&count| count as u32));
+            (BoxMesh::on_grid(&sides.0, grid, periodic, order)?, block)
+        }
+        (None, _) => {
             let block = shape(ranks, u64::MAX)?;
             let each = options.box_per_rank.as_ref().map_or(&DEFAULT_BOX[..], |sides| &sides.0);
             (BoxMesh::per_rank(each, block.ranks(), periodic, order)?, block)
         }
-        Some(sides) => {
+        (Some(sides), None) => {
             let block = shape(ranks, BoxMesh::global(&sides.0, 1, periodic, order)?.elements())?;
             let on_grid = BoxMesh::global(&sides.0, block.ranks(), periodic, order);
             let needs_partitioner = match &on_grid {

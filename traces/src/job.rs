@@ -66,6 +66,9 @@ pub struct GatherScatterOptions {
     /// Elements of the whole box, to be divided among the ranks
     #[arg(long, value_name = "NXxNYxNZ", group = "shape")]
     pub global_box: Option<Sides>,
+    /// The ranks along each axis of that box [default: the grid with the least work for a rank]
+    #[arg(long, value_name = "PXxPYxPZ", requires = "global_box")]
+    pub rank_grid: Option<Sides>,
     /// The periodic directions of the box, such as xyz or xz
     #[arg(long, value_name = "AXES", conflicts_with = "mesh")]
     pub periodic: Option<Periodic>,
