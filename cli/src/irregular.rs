@@ -19,7 +19,7 @@ use crate::report::{self, counted, grouped};
 #[derive(Serialize)]
 pub struct Fields {
     kernel: Kernel,
-    size: u64,
+    pub size: u64,
     /// Of one operation, whichever rank they are for.
     pub items: u64,
     #[serde(flatten)]

@@ -7,10 +7,12 @@ mod parts;
 pub mod process;
 pub mod program;
 pub mod resources;
+mod save;
 mod table;
 mod threads;
 pub mod watchdog;
 
+use std::path::PathBuf;
 use std::process::ExitStatus;
 use std::time::Duration;
 
@@ -51,6 +53,9 @@ pub struct RunOptions {
     /// End the run when no rank has moved for this long, and say who waits for whom
     #[arg(long, global = true, value_name = "TIME", default_value = "60s", value_parser = watchdog::parse_limit)]
     timeout: Duration,
+    /// Add the times of irregular to this measurement file, for `fit` and `validate`
+    #[arg(long, global = true, value_name = "FILE")]
+    save: Option<PathBuf>,
     #[command(flatten)]
     table: TableOptions,
 }
@@ -103,9 +108,11 @@ pub fn run(job: Job, options: &RunOptions, json: bool) -> Result<Ending> {
     let launcher =
         real.map_or_else(|| Launcher::emulating(machine, &launch, &native.description), Ok)?;
 
+    let saver = options.save.as_ref().map(|path| save::Saver::open(path, &entries)).transpose()?;
     let Batch { rows, complete, stalls, status } =
         batch::measure(&mut entries, &launch, &native, &launcher, options.timeout)?;
     let measurements: Vec<_> = rows.into_iter().map(|row| interpret(&entries, row)).collect();
+    saver.map_or(Ok(()), |saver| saver.append(&measurements))?;
     let fault = match stalls {
         Some(stalls) => Some(stuck(&entries, &stalls, options.timeout)),
         None if complete => judge(&measurements, status)?,

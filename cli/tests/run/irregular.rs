@@ -145,6 +145,26 @@ fn corrupted_items_and_a_library_without_threads_are_caught() {
 }
 
 #[test]
+fn the_probe_saves_a_measurement_for_each_number_of_threads() {
+    let Some(bench) = Bench::with_mpi() else {
+        return;
+    };
+    std::fs::write(bench.path("small.toml"), "format = 1\nnodes = 2\nnode.cores = 2\n").unwrap();
+    let probe = "run irregular --kernel message-rate --compare threads --size 20000 --iterations 3";
+    let report = bench.json(&format!("{probe} --machine small.toml --nodes 2 --save lock.csv"));
+    let rows = report["rows"].as_array().unwrap();
+    assert_eq!(rows.iter().map(|row| &row["threads"]).collect::<Vec<_>>(), [1, 2]);
+    let saved = std::fs::read_to_string(bench.path("lock.csv")).unwrap();
+    for row in rows {
+        let job = format!("--threads {} --aggregate 1,pairwise,host,2,1,", row["threads"]);
+        assert!(saved.contains(&job), "{saved}");
+    }
+    let validation = bench.json("validate lock.csv --machine small.toml");
+    assert!(validation.to_string().contains("message-rate"), "{validation}");
+    bench.refuses(&mut bench.command("run gs --save lock.csv"), "serves only irregular");
+}
+
+#[test]
 fn gasnet_cannot_run() {
     let bench = Bench::new();
     bench.refuses(&mut bench.command("run irregular --runtime gasnet"), "run has only MPI");

@@ -130,6 +130,45 @@ fn advice_searches_what_is_left_open_at_fixed_work() {
 }
 
 #[test]
+fn times_at_several_thread_counts_fit_their_own_runtime_and_no_other() {
+    let table = |text: &str, runtime: &str| -> Vec<String> {
+        let lines = text.lines().skip_while(|line| *line != format!("[runtime.{runtime}]"));
+        lines.take(5).map(str::to_owned).collect()
+    };
+    let before = Folder::new().text("machine show zaratan --toml");
+    for (runtime, other, kernel, messages, [hold, growth, outside]) in [
+        ("mpi", "gasnet", "message-rate", 500_000.0, [0.5e-6, 0.08, 3e-6]),
+        ("gasnet", "mpi", "cg", 16_000_000.0, [2.1e-6, 0.03, 60e-6]),
+    ] {
+        let job = |threads| {
+            format!(
+                "irregular --kernel {kernel} --size 2000000 --runtime {runtime} --threads {threads}"
+            )
+        };
+        let seconds = |threads: u32| {
+            let threads = f64::from(threads);
+            messages * f64::max((outside + hold) / threads, hold * (1.0 + growth * (threads - 1.0)))
+        };
+        let rows = [1, 2, 4, 8, 32, 64, 128]
+            .map(|threads| format!("{},2,1,{}\n", job(threads), seconds(threads)));
+        let folder = Folder::new()
+            .with("own.csv", format!("workload,nodes,ranks_per_node,seconds\n{}", rows.concat()));
+        folder.text("fit own.csv --machine zaratan -o fitted.toml");
+        let after = folder.text("machine show fitted.toml --toml");
+        assert_eq!(table(&after, other), table(&before, other));
+        assert!(table(&after, runtime)[1..4].iter().all(|line| line.contains("fitted")), "{after}");
+        for unseen in [3, 16, 96] {
+            let line = format!(
+                "predict {} --machine fitted.toml --nodes 2 --ranks-per-node 1",
+                job(unseen)
+            );
+            let ratio = number(&folder.json(&line), "seconds") / seconds(unseen);
+            assert!((ratio - 1.0).abs() < 0.05, "{line}: {ratio}");
+        }
+    }
+}
+
+#[test]
 fn a_matrix_reads_alike_in_every_form() {
     let forms = [
         "%%MatrixMarket matrix coordinate real symmetric\n3 3 5\n1 1 2\n2 1 -1\n2 2 2\n3 2 -1.0\n3 3 2\n",
