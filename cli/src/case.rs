@@ -248,8 +248,12 @@ fn load_box(
     let (periodic, order) = (options.periodic.unwrap_or_default().0, options.order);
     let (mesh, block) = match (&options.global_box, &options.rank_grid) {
         (Some(sides), Some(Sides(counts))) => {
-            ensure!(counts.len() == sides.0.len(), "--rank-grid needs as many sides as --global-box");
-            let product = counts.iter().fold(1, |product: u64, &count| product.saturating_mul(count));
+            ensure!(
+                counts.len() == sides.0.len(),
+                "--rank-grid needs as many sides as --global-box"
+            );
+            let product =
+                counts.iter().fold(1, |product: u64, &count| product.saturating_mul(count));
             let block = shape(Some(check_rank_count(product)?), u64::MAX)?;
             ensure!(
                 ranks.is_none_or(|ranks| ranks == block.ranks()),

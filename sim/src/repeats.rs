@@ -27,7 +27,8 @@ impl Wires<'_> {
             let (tariff, further) = (self.tariff(&transit), (count - 1) as f64);
             match message.from == rank {
                 true => visit(Cost::Send(terms, transit.locality), further * tariff.send),
-                false => (self.receiving_costs(&transit).into_iter()).for_each(|(cost, seconds)| visit(cost, further * seconds)),
+                false => (self.receiving_costs(&transit).into_iter())
+                    .for_each(|(cost, seconds)| visit(cost, further * seconds)),
             }
             let flights =
                 further * (1.0 + if transit.rendezvous { tariff.handshake_flights } else { 0.0 });

@@ -58,7 +58,8 @@ pub fn allocation(set: &mut DataSet, record: &Record) -> Result<String> {
     let node = |index: u64| {
         let switch: u64 = index * switches / nodes;
         let group: u64 = switch * groups / switches;
-        let (first_switch, first_node) = ((group * switches).div_ceil(groups), (switch * nodes).div_ceil(switches));
+        let (first_switch, first_node) =
+            ((group * switches).div_ceil(groups), (switch * nodes).div_ceil(switches));
         group * per_group + (switch - first_switch) * per_leaf + index - first_node
     };
     let name = format!("{nodes}-{switches}-{groups}.nodes");
@@ -68,10 +69,12 @@ pub fn allocation(set: &mut DataSet, record: &Record) -> Result<String> {
 
 /// The value of `placement` for a halo whose nodes and sockets each own a box of its ranks.
 pub fn boxes(set: &mut DataSet, record: &Record) -> Result<String> {
-    let levels = [record.sides("node_grid")?, record.sides("socket_grid")?, record.sides("core_grid")?];
+    let levels =
+        [record.sides("node_grid")?, record.sides("socket_grid")?, record.sides("core_grid")?];
     let dims = record.sides("dims")?;
     let slot = |rank: u64| {
-        let (mut at, mut span) = ([rank / dims[2] / dims[1], rank / dims[2] % dims[1], rank % dims[2]], dims);
+        let (mut at, mut span) =
+            ([rank / dims[2] / dims[1], rank / dims[2] % dims[1], rank % dims[2]], dims);
         let mut slot = 0;
         for (grid, axis) in levels.iter().flat_map(|grid| (0..3).map(move |axis| (grid, axis))) {
             span[axis] /= grid[axis];

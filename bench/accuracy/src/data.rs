@@ -84,7 +84,8 @@ impl DataSet {
 
     /// Keeps about one case in `every`.
     pub fn thin(&mut self, every: u64) {
-        self.rows.retain(|row| scrambled(&format!("{}{}", row.workload, row.way)).is_multiple_of(every));
+        self.rows
+            .retain(|row| scrambled(&format!("{}{}", row.workload, row.way)).is_multiple_of(every));
     }
 }
 
@@ -92,7 +93,9 @@ impl DataSet {
 pub fn merge(table: &mut Table, more: Table) {
     for (key, value) in more {
         match (table.get_mut(&key), value) {
-            (Some(Value::Table(inner)), Value::Table(more)) if !inner.contains_key("assumed") => merge(inner, more),
+            (Some(Value::Table(inner)), Value::Table(more)) if !inner.contains_key("assumed") => {
+                merge(inner, more)
+            }
             (_, value) => _ = table.insert(key, value),
         }
     }
@@ -104,7 +107,8 @@ pub struct Record(BTreeMap<String, String>);
 impl Record {
     /// The pairs in a column `extra` count as further columns.
     pub fn read_all(path: &Path) -> Result<Vec<Self>> {
-        let mut reader = csv::Reader::from_path(path).with_context(|| path.display().to_string())?;
+        let mut reader =
+            csv::Reader::from_path(path).with_context(|| path.display().to_string())?;
         let record = |cells: csv::Result<BTreeMap<String, String>>| {
             let mut cells = cells?;
             let extra = cells.remove("extra").unwrap_or_default();
@@ -121,12 +125,16 @@ impl Record {
     }
 
     pub fn number<T: std::str::FromStr>(&self, column: &str) -> Result<T> {
-        self.text(column).parse().ok().with_context(|| format!("no number under `{column}` in {:?}", self.0))
+        self.text(column)
+            .parse()
+            .ok()
+            .with_context(|| format!("no number under `{column}` in {:?}", self.0))
     }
 
     /// Three numbers, as in `8x4x2`.
     pub fn sides(&self, column: &str) -> Result<[u64; 3]> {
-        let sides: Vec<u64> = self.text(column).split('x').map(str::parse).collect::<Result<_, _>>()?;
+        let sides: Vec<u64> =
+            self.text(column).split('x').map(str::parse).collect::<Result<_, _>>()?;
         sides.try_into().ok().with_context(|| format!("`{column}` needs three sides"))
     }
 }

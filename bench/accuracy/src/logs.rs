@@ -13,9 +13,12 @@ pub fn read(measurements: &Path) -> Result<Vec<DataSet>> {
     let mut sets = Vec::new();
     for name in BTreeSet::from_iter(records.iter().map(|record| record.text("set"))) {
         let own = records.iter().filter(|record| record.text("set") == name);
-        let (known, unknown): (Vec<_>, Vec<_>) = own.partition(|one| !one.text("box_elements").is_empty());
+        let (known, unknown): (Vec<_>, Vec<_>) =
+            own.partition(|one| !one.text("box_elements").is_empty());
         let Some(mut set) = DataSet::on(name)? else {
-            let is_small = |one: &&Record| one.number("nodes").is_ok_and(|nodes: u64| nodes <= MOST_FITTED_NODES);
+            let is_small = |one: &&Record| {
+                one.number("nodes").is_ok_and(|nodes: u64| nodes <= MOST_FITTED_NODES)
+            };
             anyhow::ensure!(known.iter().all(is_small), "machines/ has no {name}.toml");
             eprintln!("{name}: its {} larger rows are on an unknown mesh", unknown.len());
             continue;
@@ -42,7 +45,9 @@ fn row(set: &DataSet, record: &Record) -> Result<Row> {
     let is_gslib = method.starts_with("gslib_");
     let (algorithm, buffers) = match method.strip_prefix("gslib_") {
         Some(algorithm) => (algorithm.replace('_', "-"), "host"),
-        None => ("pairwise".to_owned(), if method.contains("device") { "device" } else { "staged" }),
+        None => {
+            ("pairwise".to_owned(), if method.contains("device") { "device" } else { "staged" })
+        }
     };
     let calls = if method.contains("neighbour") { "neighbor" } else { "" };
     Ok(Row {

@@ -50,8 +50,14 @@ fn main() -> Result<()> {
 
     let fit = |set| Study::fit(set, &arguments.halocast, &arguments.out);
     let studies: Vec<Study> = sets.into_iter().map(fit).collect::<Result<_>>()?;
-    let given = arguments.at_scale.as_ref().map(|both| AtScale { interference: both[0], noise_time: both[1] });
-    let own: Vec<AtScale> = studies.iter().map(|study| given.map_or_else(|| study.learn(), Ok)).collect::<Result<_>>()?;
+    let given = arguments
+        .at_scale
+        .as_ref()
+        .map(|both| AtScale { interference: both[0], noise_time: both[1] });
+    let own: Vec<AtScale> = studies
+        .iter()
+        .map(|study| given.map_or_else(|| study.learn(), Ok))
+        .collect::<Result<_>>()?;
     let mut results = Vec::new();
     for (study, &learned) in studies.iter().zip(&own) {
         let others = studies.iter().zip(&own).filter(|(other, _)| other.title != study.title);

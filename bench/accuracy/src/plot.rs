@@ -13,7 +13,8 @@ const PANEL: u32 = 280;
 
 pub fn write(path: &Path, outcomes: &[Outcome<'_>]) -> Result<()> {
     let rows = outcomes.len().div_ceil(COLUMNS);
-    let page = SVGBackend::new(path, (PANEL * COLUMNS as u32, PANEL * rows as u32)).into_drawing_area();
+    let page =
+        SVGBackend::new(path, (PANEL * COLUMNS as u32, PANEL * rows as u32)).into_drawing_area();
     page.fill(&WHITE)?;
     for (outcome, panel) in outcomes.iter().zip(page.split_evenly((rows, COLUMNS))) {
         let times = || outcome.rows.iter().flat_map(|(_, one)| [one.measured, one.predicted]);
@@ -37,8 +38,11 @@ pub fn write(path: &Path, outcomes: &[Outcome<'_>]) -> Result<()> {
             .draw()?;
         chart.draw_series(LineSeries::new([(least, least), (most, most)], BLACK))?;
         // Points that fall on one pixel are drawn once.
-        let pixels: BTreeSet<_> =
-            outcome.rows.iter().map(|(_, one)| chart.backend_coord(&(one.measured, one.predicted))).collect();
+        let pixels: BTreeSet<_> = outcome
+            .rows
+            .iter()
+            .map(|(_, one)| chart.backend_coord(&(one.measured, one.predicted)))
+            .collect();
         for pixel in pixels {
             page.draw(&Circle::new(pixel, 2, BLUE.mix(0.4).filled()))?;
         }

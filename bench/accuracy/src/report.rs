@@ -29,9 +29,11 @@ fn table(title: &str, header: &str, rows: impl IntoIterator<Item = Vec<String>>)
 
 /// The errors, the advice and the intervals of some rows.
 fn scores(rows: &[Scored<'_>]) -> [String; 5] {
-    let (all, held) = (choices(rows), rows.iter().filter(|(_, verdict)| verdict.within_interval).count());
+    let (all, held) =
+        (choices(rows), rows.iter().filter(|(_, verdict)| verdict.within_interval).count());
     let good = all.iter().filter(|choice| choice.loss <= GOOD_ADVICE).count();
-    let advice = format!("{good} of {} ({})", all.len(), percent(Some(good as f64 / all.len() as f64)));
+    let advice =
+        format!("{good} of {} ({})", all.len(), percent(Some(good as f64 / all.len() as f64)));
     [
         rows.len().to_string(),
         percent(median_error(rows)),
@@ -43,7 +45,8 @@ fn scores(rows: &[Scored<'_>]) -> [String; 5] {
 
 fn summary(outcomes: &[Outcome<'_>]) -> String {
     let line = |Outcome { study, rows, .. }: &Outcome<'_>| {
-        let counts = [study.name.clone(), study.fitted_rows.to_string(), study.left_out.to_string()];
+        let counts =
+            [study.name.clone(), study.fitted_rows.to_string(), study.left_out.to_string()];
         counts.into_iter().chain(scores(rows)).collect()
     };
     let header = "Data set | Fitted to | Left out | Predicted | Median error | From 64 KiB | Advice within 10% | In the 80% interval";
@@ -68,7 +71,10 @@ fn by_pattern(outcomes: &[Outcome<'_>]) -> String {
     let mut lines = Vec::new();
     for outcome in outcomes {
         let mut groups: BTreeMap<&str, Vec<Scored<'_>>> = BTreeMap::new();
-        outcome.rows.iter().for_each(|&scored| groups.entry(&scored.0.group).or_default().push(scored));
+        outcome
+            .rows
+            .iter()
+            .for_each(|&scored| groups.entry(&scored.0.group).or_default().push(scored));
         for (group, rows) in groups {
             let ratio = |(_, verdict): &Scored<'_>| verdict.predicted / verdict.measured;
             let least = rows.iter().map(ratio).fold(f64::INFINITY, f64::min);
@@ -83,16 +89,25 @@ fn by_pattern(outcomes: &[Outcome<'_>]) -> String {
             ]);
         }
     }
-    table("By pattern", "Data set | Pattern | Rows | Median error | Bias | Predicted over measured, at worst", lines)
+    table(
+        "By pattern",
+        "Data set | Pattern | Rows | Median error | Bias | Predicted over measured, at worst",
+        lines,
+    )
 }
 
 fn gather_scatter(outcomes: &[Outcome<'_>]) -> String {
     let with_counts = outcomes.iter().filter(|outcome| !outcome.study.shared_points.is_empty());
     let line = |outcome: &Outcome<'_>| {
-        let (on_grid, other): (Vec<&_>, Vec<_>) = outcome.study.shared_points.iter().partition(|count| count.2);
+        let (on_grid, other): (Vec<&_>, Vec<_>) =
+            outcome.study.shared_points.iter().partition(|count| count.2);
         let equal = on_grid.iter().filter(|count| count.0 == count.1).count();
         let off = other.iter().map(|count| (count.1 as f64 / count.0 as f64 - 1.0).abs());
-        let counts = [format!("{equal} of {}", on_grid.len()), other.len().to_string(), percent(off.reduce(f64::max))];
+        let counts = [
+            format!("{equal} of {}", on_grid.len()),
+            other.len().to_string(),
+            percent(off.reduce(f64::max)),
+        ];
         [outcome.study.name.clone()].into_iter().chain(counts).collect()
     };
     let header = "Data set | Equal to the log, where its grid of ranks is known | Other partitions | Their worst difference";
@@ -112,26 +127,41 @@ fn gather_scatter(outcomes: &[Outcome<'_>]) -> String {
         all.retain(|choice| Some(each(choice.case)) == least && choice.case.contains(", 1 x"));
         let orders = all.iter().map(|choice| number(choice.case, "order ", ','));
         for order in [orders.clone().min(), orders.max()].into_iter().flatten() {
-            let mut own: Vec<_> = all.iter().filter(|choice| number(choice.case, "order ", ',') == order).collect();
+            let mut own: Vec<_> =
+                all.iter().filter(|choice| number(choice.case, "order ", ',') == order).collect();
             own.sort_by_key(|choice| ranks(choice.case));
             let winners = |way: fn(&crate::scores::Choice<'_>) -> String| {
                 let runs = own.chunk_by(|one, other| way(one) == way(other));
-                runs.map(|run| format!("{} from {}", way(run[0]), ranks(run[0].case))).collect::<Vec<_>>().join(", ")
+                runs.map(|run| format!("{} from {}", way(run[0]), ranks(run[0].case)))
+                    .collect::<Vec<_>>()
+                    .join(", ")
             };
             fn name(way: &str) -> String {
                 way.replace(" host", "").replace("pairwise ", "").replace(" neighbor", "")
             }
-            let [measured, predicted] = [winners(|choice| name(choice.best)), winners(|choice| name(choice.advised))];
+            let [measured, predicted] =
+                [winners(|choice| name(choice.best)), winners(|choice| name(choice.advised))];
             lines.push(vec![outcome.study.name.clone(), order.to_string(), measured, predicted]);
         }
     }
-    counts + &table("The winner by ranks, with the fewest elements on each", "Data set | Order | Measured | Predicted", lines)
+    counts
+        + &table(
+            "The winner by ranks, with the fewest elements on each",
+            "Data set | Order | Measured | Predicted",
+            lines,
+        )
 }
 
 fn at_scale(outcomes: &[Outcome<'_>], default: AtScale) -> String {
-    let both = |one: AtScale| [format!("{:.3}", one.interference), format!("{:.2} us", one.noise_time * 1e6)];
+    let both = |one: AtScale| {
+        [format!("{:.3}", one.interference), format!("{:.2} us", one.noise_time * 1e6)]
+    };
     let line = |outcome: &Outcome<'_>| {
-        [outcome.study.name.clone()].into_iter().chain(both(outcome.learned)).chain(both(outcome.used)).collect()
+        [outcome.study.name.clone()]
+            .into_iter()
+            .chain(both(outcome.learned))
+            .chain(both(outcome.used))
+            .collect()
     };
     let header = "Data set | Its own `interference` | `noise_time` | Scored with `interference` | `noise_time`";
     let [interference, noise] = both(default);
@@ -140,13 +170,16 @@ fn at_scale(outcomes: &[Outcome<'_>], default: AtScale) -> String {
 }
 
 pub fn write(outcomes: &[Outcome<'_>], default: AtScale) -> String {
-    [summary(outcomes), by_pattern(outcomes), gather_scatter(outcomes), at_scale(outcomes, default)].concat()
+    [summary(outcomes), by_pattern(outcomes), gather_scatter(outcomes), at_scale(outcomes, default)]
+        .concat()
 }
 
 /// Puts `text` between the marks of the page.
 pub fn update(page: &Path, text: &str) -> Result<()> {
     let old = fs::read_to_string(page).with_context(|| page.display().to_string())?;
-    let parts = old.split_once(BEGIN).and_then(|(before, rest)| Some((before, rest.split_once(END)?.1)));
-    let (before, after) = parts.with_context(|| format!("{} has lost its marks", page.display()))?;
+    let parts =
+        old.split_once(BEGIN).and_then(|(before, rest)| Some((before, rest.split_once(END)?.1)));
+    let (before, after) =
+        parts.with_context(|| format!("{} has lost its marks", page.display()))?;
     Ok(fs::write(page, format!("{before}{BEGIN}\n{text}{END}{after}"))?)
 }

@@ -36,8 +36,12 @@ pub fn choices<'a>(rows: impl IntoIterator<Item = &'a Scored<'a>>) -> Vec<Choice
         cases.entry(&row.case).or_default().entry(&row.way).or_default().push(*verdict);
     }
     let choice = |(case, ways): (&'a str, BTreeMap<&'a str, Vec<Verdict>>)| {
-        let time = |way: &str, of: fn(&Verdict) -> f64| median(ways[way].iter().map(of)).unwrap_or(f64::NAN);
-        let fastest = |of| ways.keys().copied().min_by(|one, other| time(one, of).total_cmp(&time(other, of)));
+        let time = |way: &str, of: fn(&Verdict) -> f64| {
+            median(ways[way].iter().map(of)).unwrap_or(f64::NAN)
+        };
+        let fastest = |of| {
+            ways.keys().copied().min_by(|one, other| time(one, of).total_cmp(&time(other, of)))
+        };
         let (advised, best) = (fastest(|one| one.predicted)?, fastest(|one| one.measured)?);
         let loss = time(advised, |one| one.measured) / time(best, |one| one.measured) - 1.0;
         (ways.len() > 1).then_some(Choice { case, advised, best, loss })

@@ -28,7 +28,8 @@ pub struct AtScale {
 impl AtScale {
     pub fn median(all: impl Iterator<Item = Self> + Clone) -> Self {
         Self {
-            interference: median(all.clone().map(|one| one.interference)).unwrap_or(INTERFERENCES[0]),
+            interference: median(all.clone().map(|one| one.interference))
+                .unwrap_or(INTERFERENCES[0]),
             noise_time: median(all.map(|one| one.noise_time)).unwrap_or(NOISE_TIMES[0]),
         }
     }
@@ -74,25 +75,42 @@ impl Study {
         fs::write(program.folder.join("start.toml"), set.machine.to_string())?;
         let mut counts = BTreeMap::new();
         for row in &set.rows {
-            let job = format!("{} --ranks {} --machine start.toml", row.workload, row.nodes * row.ranks_per_node);
+            let job = format!(
+                "{} --ranks {} --machine start.toml",
+                row.workload,
+                row.nodes * row.ranks_per_node
+            );
             counts.extend(row.shared_points.map(|logged| (job, logged)));
         }
         let count = |(job, logged): (String, u64)| {
-            let Points { shared_points } = program.run(&format!("predict {job} --buffers host"), "points.json")?;
+            let Points { shared_points } =
+                program.run(&format!("predict {job} --buffers host"), "points.json")?;
             Ok((logged, shared_points, job.contains("--rank-grid")))
         };
         let shared_points = counts.into_iter().map(count).collect::<Result<_>>()?;
-        let (small, large): (Vec<_>, Vec<_>) = set.rows.into_iter().partition(|row| row.nodes <= MOST_FITTED_NODES);
+        let (small, large): (Vec<_>, Vec<_>) =
+            set.rows.into_iter().partition(|row| row.nodes <= MOST_FITTED_NODES);
         program.write("small.csv", &small)?;
-        program.run::<IgnoredAny>("fit small.csv --machine start.toml -o fitted.toml", "fit.json")?;
+        program
+            .run::<IgnoredAny>("fit small.csv --machine start.toml -o fitted.toml", "fit.json")?;
         let title = set.machine["name"].as_str().unwrap_or_default().to_owned();
         let (fitted_rows, left_out) = (small.len(), set.left_out);
-        Ok(Self { name: set.name, title, program, fitted_rows, left_out, large, shared_points, small })
+        Ok(Self {
+            name: set.name,
+            title,
+            program,
+            fitted_rows,
+            left_out,
+            large,
+            shared_points,
+            small,
+        })
     }
 
     fn predict(&self, name: &str, rows: &[Row], at_scale: AtScale) -> Result<Vec<Verdict>> {
         let mut machine = fs::read_to_string(self.program.folder.join("fitted.toml"))?.parse()?;
-        let (interference, noise_time) = (at_scale.interference, format!("{} s", at_scale.noise_time));
+        let (interference, noise_time) =
+            (at_scale.interference, format!("{} s", at_scale.noise_time));
         let values = toml! {
             [fabric]
             interference = { assumed = interference, spread = 2.5 }
@@ -121,7 +139,9 @@ impl Study {
             Ok(rated[0].1)
         };
         let first = AtScale { interference: 0.0, noise_time: NOISE_TIMES[0] };
-        let found = best(&mut INTERFERENCES.into_iter().map(|interference| AtScale { interference, ..first }))?;
+        let found = best(
+            &mut INTERFERENCES.into_iter().map(|interference| AtScale { interference, ..first }),
+        )?;
         best(&mut NOISE_TIMES.into_iter().map(|noise_time| AtScale { noise_time, ..found }))
     }
 

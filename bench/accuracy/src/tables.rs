@@ -23,12 +23,14 @@ pub fn read(measurements: &Path) -> Result<Vec<DataSet>> {
         small.retain(|record| families.contains(&family(record)));
         let name = folder.file_name().unwrap_or_default().to_string_lossy();
         for campaign in BTreeSet::from_iter(large.iter().map(|record| record.text("campaign"))) {
-            let mut set = DataSet::on(&name)?.with_context(|| format!("machines/ has no {name}.toml"))?;
+            let mut set =
+                DataSet::on(&name)?.with_context(|| format!("machines/ has no {name}.toml"))?;
             set.name.extend(["-", campaign].into_iter().filter(|_| !campaign.is_empty()));
             if folder.join("allocations.csv").exists() {
                 allocations::replay(&mut set, &folder.join("allocations.csv"))?;
             }
-            for record in small.iter().chain(&large).filter(|one| one.text("campaign") == campaign) {
+            for record in small.iter().chain(&large).filter(|one| one.text("campaign") == campaign)
+            {
                 if has_known_messages(record) {
                     let row = row(&mut set, record)?;
                     set.rows.push(row);
@@ -88,7 +90,9 @@ fn row(set: &mut DataSet, record: &Record) -> Result<Row> {
             }
             let reversed = if record.text("recv_order") == "reversed" { " --reversed" } else { "" };
             let burst = option("messages", "messages");
-            format!("pingpong --bytes {bytes} --pairs {pairs} --locality {locality}{spread}{burst}{reversed}")
+            format!(
+                "pingpong --bytes {bytes} --pairs {pairs} --locality {locality}{spread}{burst}{reversed}"
+            )
         }
         "ring" if locality == "off-node" => {
             let spread = if record.text("sockets") == "1" { "" } else { " --spread-over socket" };
@@ -102,7 +106,11 @@ fn row(set: &mut DataSet, record: &Record) -> Result<Row> {
             }
             // Each size is about four times the one before, and differs a little between the grids.
             size = ((bytes as f64 / 110.0).log(4.0).round() as i64).to_string();
-            format!("halo --dims {} --face-bytes {}", record.text("dims"), record.text("face_bytes"))
+            format!(
+                "halo --dims {} --face-bytes {}",
+                record.text("dims"),
+                record.text("face_bytes")
+            )
         }
         "alltoall" | "allreduce" | "allgather" => {
             let mut group = option("group", "group");
@@ -114,13 +122,18 @@ fn row(set: &mut DataSet, record: &Record) -> Result<Row> {
         }
         "alltoall_across_nodes" => format!("alltoall --bytes {bytes}{}", option("lanes", "lanes")),
         "alltoall_within_node" => format!("alltoall --bytes {bytes} --within node"),
-        "sparse_exchange" => format!("sparse --bytes {bytes}{}", option("neighbours", "neighbours")),
+        "sparse_exchange" => {
+            format!("sparse --bytes {bytes}{}", option("neighbours", "neighbours"))
+        }
         _ => bail!("no workload is known for the pattern `{pattern}`"),
     };
     choose(&mut row, pattern, way);
-    let of = |columns: &[&str]| columns.iter().map(|column| record.text(column)).collect::<Vec<_>>().join(" ");
+    let of = |columns: &[&str]| {
+        columns.iter().map(|column| record.text(column)).collect::<Vec<_>>().join(" ")
+    };
     let place = if row.buffers == "host" { "host" } else { "GPU" };
-    let case = ["pattern", "nodes", "ranks_per_node", "run", "lanes", "neighbours", "sweep", "shape"];
+    let case =
+        ["pattern", "nodes", "ranks_per_node", "run", "lanes", "neighbours", "sweep", "shape"];
     row.case = format!("{} {place} {size}", of(&case));
     row.way = format!("{} {} {}", row.buffers, row.algorithm, of(&["group", "placement", "dims"]));
     if row.algorithm == "dissemination" || pattern == "sparse_exchange" {
@@ -141,7 +154,9 @@ fn choose(row: &mut Row, pattern: &str, way: &str) {
         "node_aware_dissemination" | "numa_aware_dissemination" => "dissemination",
         "nbx_node_aware" => "node-aware",
         _ if pattern == "sparse_exchange" => "pairwise",
-        _ => &plain.trim_end_matches("_pairwise").replace("nonblocking", "linear").replace('_', "-"),
+        _ => {
+            &plain.trim_end_matches("_pairwise").replace("nonblocking", "linear").replace('_', "-")
+        }
     };
     row.algorithm = algorithm.to_owned();
     row.calls = if plain == "grouped_send_recv" { "nccl" } else { "" };
@@ -154,7 +169,11 @@ fn choose(row: &mut Row, pattern: &str, way: &str) {
     let detail = match pattern {
         "sparse_exchange" => plain.trim_end_matches("_original"),
         "alltoall" if !row.calls.is_empty() => row.calls,
-        "alltoall" => way.rsplit_once('_').map_or("", |(_, phases)| phases).trim_end_matches("lib").trim_end_matches("order"),
+        "alltoall" => way
+            .rsplit_once('_')
+            .map_or("", |(_, phases)| phases)
+            .trim_end_matches("lib")
+            .trim_end_matches("order"),
         _ => "",
     };
     row.group.extend([", ", &detail.replace('_', " ")].into_iter().filter(|_| !detail.is_empty()));
