@@ -103,6 +103,8 @@ pub struct HostCosts {
     pub rendezvous_copies: Value<u32>,
     /// Per posted receive searched.
     pub matching_time: Value<Seconds>,
+    /// To enter a collective, with the skew that ranks bring to it.
+    pub start_time: Option<Value<Seconds>>,
     /// The NICs over which the library stripes one rank's messages.
     pub rails: Option<Value<u32>>,
     /// The most that all ranks of a node send to other nodes, or receive from them.
@@ -146,6 +148,7 @@ impl HostCosts {
             eager_copies: section.value("eager_copies", 2)?,
             rendezvous_copies: section.value("rendezvous_copies", 1)?,
             matching_time: section.value("matching_time", Seconds(10e-9))?,
+            start_time: section.optional("start_time")?,
             rails: section.optional("rails")?,
             node_rate: section.optional("node_rate")?,
         };
@@ -158,6 +161,7 @@ impl HostCosts {
             self.rendezvous_copies.entry(),
             self.matching_time.entry(),
         ];
+        entries.extend(entry_if_given(&self.start_time));
         entries.extend(entry_if_given(&self.rails));
         entries.extend(entry_if_given(&self.node_rate));
         entries.extend(Locality::ALL.iter().flat_map(|&locality| self.at(locality).entries()));

@@ -110,7 +110,10 @@ impl Serialize for Resource {
 pub(crate) enum Cost {
     CorePass,
     NodePass,
+    /// A core's pass while most of its node is idle, so that the node's memory is far from limiting.
+    LeaderPass,
     CachePass,
+    Start,
     Blocks,
     Kernel,
     Launch,
@@ -148,8 +151,12 @@ pub(crate) enum Injecting {
 impl Cost {
     pub(crate) fn cause(self) -> Cause {
         match self {
-            Self::CorePass | Self::NodePass | Self::CachePass | Self::Blocks => Cause::HostMemory,
-            Self::EagerCopy(..) | Self::Rendezvous(..) | Self::Mapping(..) => Cause::Overhead,
+            Self::CorePass | Self::LeaderPass | Self::NodePass | Self::CachePass | Self::Blocks => {
+                Cause::HostMemory
+            }
+            Self::Start | Self::EagerCopy(..) | Self::Rendezvous(..) | Self::Mapping(..) => {
+                Cause::Overhead
+            }
             Self::Kernel => Cause::GpuMemory,
             Self::Launch => Cause::Launch,
             Self::Synchronisation => Cause::Synchronisation,
@@ -185,7 +192,8 @@ impl Cost {
                     Injecting::LockContended => vec![costs.hold_time.entry(), costs.growth.entry()],
                 };
             }
-            Self::CorePass => Some(node.core_memory_rate.entry()),
+            Self::Start => machine.host.start_time.as_ref().map(Value::entry),
+            Self::CorePass | Self::LeaderPass => Some(node.core_memory_rate.entry()),
             Self::NodePass | Self::Transfer(Resource::NodeMemory) => Some(node.memory_rate.entry()),
             Self::CachePass => node.cache_rate.as_ref().map(Value::entry),
             Self::Blocks => node.block_time.as_ref().map(Value::entry),

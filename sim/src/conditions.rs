@@ -73,7 +73,7 @@ fn peers(items: &[Item<'_>], rank: Rank) -> usize {
                     rounds.exchange(round).for_each_send(rank, &mut meet);
                 }
             }
-            Item::Local(_) | Item::Streams(..) => {}
+            Item::Start | Item::Local(_) | Item::Streams(..) => {}
         }
     }
     peers.len()

@@ -9,6 +9,8 @@ use crate::exchange::{Exchange, Pattern};
 use crate::tariff::TermsId;
 
 pub(crate) enum Item<'a> {
+    /// The entry into a collective.
+    Start,
     Local(&'a Local),
     Listed(Exchange<'a>),
     Rounds(Rounds<'a>),
@@ -38,7 +40,7 @@ impl<'a> Rounds<'a> {
 impl Item<'_> {
     pub(crate) fn messages(&self) -> u64 {
         match self {
-            Self::Local(_) => 0,
+            Self::Start | Self::Local(_) => 0,
             Self::Listed(exchange) => exchange.messages,
             Self::Rounds(rounds) => rounds.messages,
             Self::Streams(_, flows) => flows.iter().map(Item::messages).sum(),
@@ -55,6 +57,9 @@ pub(crate) struct Items<'a> {
 impl<'a> Items<'a> {
     pub(crate) fn of(plan: &'a Plan) -> Self {
         let mut items = Self { list: Vec::new(), carriers: vec![Carrier::of(plan.choices)] };
+        let is_collective =
+            plan.schedule.as_ref().is_some_and(|one| !one.collective.kind.is_point_to_point());
+        items.list.extend(is_collective.then_some(Item::Start));
         items.append(&plan.stages);
         items
     }

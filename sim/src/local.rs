@@ -11,15 +11,24 @@ use halocast_plan::workload::{Outline, Workload};
 
 use crate::cause::Cost;
 use crate::conditions::{cached_share, typical_ranks};
+use crate::items::Rounds;
 use crate::prediction::MemoryUse;
 use crate::wires::later;
 
 /// One item of a stretch of local work.
 #[derive(Clone, Copy)]
 pub(crate) enum Chore<'a> {
+    /// The entry into a collective.
+    Start,
     Local(&'a Local),
     /// The moves after one round. On a GPU they are one kernel, for which the rank waits.
-    Moves(&'a dyn Phase, u32, Memory),
+    Moves {
+        phase: &'a dyn Phase,
+        round: u32,
+        memory: Memory,
+        /// The ranks of a node that work at once: few, where only leaders do.
+        busy: u32,
+    },
 }
 
 /// What limits one of `busy_cores` cores that all pass over memory, and its rate.
@@ -28,6 +37,16 @@ pub(crate) fn host_pass(node: &NodeModel, busy_cores: u32) -> (Cost, f64) {
     let core = node.core_memory_rate.value.0;
     let share = node.memory_rate.value.0 / f64::from(busy_cores);
     if core <= share { (Cost::CorePass, core) } else { (Cost::NodePass, share) }
+}
+
+/// The bytes that `rank` reads and writes after a round, and the blocks that they are in.
+#[inline]
+fn moved(phase: &dyn Phase, round: u32, rank: Rank) -> (f64, f64) {
+    let (mut bytes, mut blocks) = (Bytes(0), 0);
+    phase.for_each_move(round, rank, &mut |one| {
+        (bytes, blocks) = (bytes + one.memory_traffic(), blocks + one.blocks);
+    });
+    (bytes.0 as f64, blocks as f64)
 }
 
 /// What a plan's local work depends on.
@@ -137,6 +156,17 @@ impl<'a> LocalWork<'a> {
         both.max_by(|one, other| one.share().total_cmp(&other.share())).unwrap_or_default()
     }
 
+    /// The moves after a round. The job's first node stands for all in how many ranks make them.
+    pub(crate) fn moves(&self, rounds: &Rounds<'a>, round: u32) -> Chore<'a> {
+        let Rounds { phase, memory, .. } = *rounds;
+        let ranks = self.layout.ranks_on(self.layout.node(Rank(0))).iter();
+        let each = ranks.map(|&rank| moved(phase, round, rank).0);
+        let (all, most) =
+            each.fold((0.0, 0.0), |(all, most), bytes| (all + bytes, later(most, bytes)));
+        let busy = if most > 0.0 { (all / most).round() as u32 } else { u32::MAX };
+        Chore::Moves { phase, round, memory, busy }
+    }
+
     /// Runs `stretch` on `rank`, and charges its foreground time to its causes.
     #[inline]
     pub(crate) fn run(
@@ -150,26 +180,29 @@ impl<'a> LocalWork<'a> {
             |pass: &Pass| pass.memory_traffic(self.plan, self.outline, rank, data).0 as f64;
         // The ranks of a node, or of a GPU, work at about the same time and so share its memory.
         let neighbours = self.layout.ranks_on(self.layout.node(rank)).len() as u32;
-        let (host_cost, host_rate) = host_pass(node, neighbours);
         let (mut now, mut background, mut queue) = (0.0, 0.0, GpuQueue::default());
         let mut spend = |now: &mut f64, cost, seconds| {
             *now += seconds;
             charge(cost, seconds);
         };
-        let moved = |phase: &dyn Phase, round| {
-            let (mut bytes, mut blocks) = (Bytes(0), 0);
-            phase.for_each_move(round, rank, &mut |one| {
-                (bytes, blocks) = (bytes + one.memory_traffic(), blocks + one.blocks);
-            });
-            (bytes.0 as f64, blocks as f64)
-        };
         for &chore in stretch {
             let on_host = match chore {
-                Chore::Local(Local::Host(pass)) => Some((traffic(pass), 0.0)),
-                Chore::Moves(phase, round, Memory::Host) => Some(moved(phase, round)),
+                Chore::Local(Local::Host(pass)) => Some(((traffic(pass), 0.0), neighbours)),
+                Chore::Moves { phase, round, memory: Memory::Host, busy } => {
+                    Some((moved(phase, round, rank), busy.min(neighbours)))
+                }
+                Chore::Start => {
+                    let time = self.machine.host.start_time.as_ref();
+                    spend(&mut now, Cost::Start, time.map_or(0.0, |time| time.value.0));
+                    continue;
+                }
                 _ => None,
             };
-            if let Some((bytes, blocks)) = on_host {
+            if let Some(((bytes, blocks), busy)) = on_host {
+                let (host_cost, host_rate) = match host_pass(node, busy) {
+                    (Cost::CorePass, rate) if 2 * busy <= neighbours => (Cost::LeaderPass, rate),
+                    usual => usual,
+                };
                 spend(&mut now, host_cost, bytes * (1.0 - self.cached) / host_rate);
                 if let Some(rate) = &node.cache_rate {
                     spend(&mut now, Cost::CachePass, bytes * self.cached / rate.value.0);
@@ -192,8 +225,9 @@ impl<'a> LocalWork<'a> {
             };
             let local = match chore {
                 Chore::Local(local) => local,
-                Chore::Moves(phase, round, _) => {
-                    let (bytes, _) = moved(phase, round);
+                Chore::Start => continue,
+                Chore::Moves { phase, round, .. } => {
+                    let (bytes, _) = moved(phase, round, rank);
                     if bytes == 0.0 {
                         continue;
                     }

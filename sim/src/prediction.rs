@@ -196,7 +196,7 @@ impl<'a> Simulation<'a> {
     /// The time of the ranks that count in a measurement, over that of the slowest.
     pub(crate) fn share_of_slowest(&self, over_ranks: OverRanks) -> f64 {
         let is_long = |item: &Item<'_>| match item {
-            Item::Local(_) | Item::Listed(_) => false,
+            Item::Start | Item::Local(_) | Item::Listed(_) => false,
             Item::Rounds(rounds) => rounds.phase.rounds() > MOST_ROUNDS_FOR_ENDS,
             _ => true,
         };

@@ -10,7 +10,7 @@ use crate::span::Span;
 use crate::wires::{earlier, later};
 
 /// The rounds that are simulated have about this many messages, within the limits below.
-const SAMPLED_MESSAGES: u64 = 100_000;
+const SAMPLED_MESSAGES: u64 = 30_000;
 const FEWEST_ROUNDS: u64 = 24;
 const MOST_ROUNDS: u64 = 256;
 

@@ -30,6 +30,7 @@ impl<'a> Schedule<'a> {
     /// Appends all of `item`.
     pub(crate) fn push(&mut self, item: &Item<'a>) {
         match *item {
+            Item::Start => self.push_chore(Chore::Start),
             Item::Local(local) => self.push_chore(Chore::Local(local)),
             Item::Streams(_, ref flows) => flows.iter().for_each(|flow| self.push(flow)),
             Item::Listed(exchange) => self.push_exchange(exchange),
@@ -43,7 +44,7 @@ impl<'a> Schedule<'a> {
         if !matches!(rounds.phase.rhythm(), Rhythm::Local) {
             self.push_exchange(rounds.exchange(round));
         }
-        self.push_chore(Chore::Moves(rounds.phase, round, rounds.memory));
+        self.push_chore(self.work.moves(rounds, round));
     }
 
     pub(crate) fn push_chore(&mut self, chore: Chore<'a>) {

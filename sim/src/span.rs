@@ -10,7 +10,7 @@ use halocast_plan::units::Rank;
 use crate::cause::Resource;
 use crate::critical_path::{self, Charges, Outcome};
 use crate::items::Item;
-use crate::local::{Chore, LocalWork};
+use crate::local::LocalWork;
 use crate::progress::{self, JobPaths};
 use crate::schedule::Schedule;
 use crate::sharing::{ExactSolver, SlicedSolver};
@@ -85,7 +85,7 @@ pub(crate) fn simulate<'a>(
         };
         let (apart, after) = match rounds.phase.rhythm() {
             Rhythm::Dense { teams, bytes, .. } if rounds.messages > dense::LISTED_MESSAGES => {
-                let moves = Chore::Moves(rounds.phase, 0, rounds.memory);
+                let moves = work.moves(rounds, 0);
                 (Some(dense::estimate(wires, rounds, teams, bytes)), Some(moves))
             }
             Rhythm::Steady | Rhythm::Shifting => (sample::estimate(empty(), rounds), None),

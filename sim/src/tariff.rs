@@ -123,7 +123,8 @@ impl<'a> Prices<'a> {
             }
             // Beside the put, the receiver tells the sender that it may start and hears that it is done.
             Calls::Rma => Price::of(2.0, plain),
-            Calls::Nccl => Price::of(1.0, &costs.nccl_message_time),
+            // A group starts once its receives too are queued, so a rank pays for both before any send.
+            Calls::Nccl => Price::of(2.0, &costs.nccl_message_time),
             Calls::SendRecv | Calls::Neighbor | Calls::Alltoallv | Calls::SharedMemory => {
                 Price::of(1.0, plain)
             }
@@ -135,7 +136,8 @@ impl<'a> Prices<'a> {
     }
 
     pub(crate) fn receive(self, locality: Locality) -> Price<'a> {
-        self.overhead(locality, &self.plain(locality).receive_overhead)
+        let price = self.overhead(locality, &self.plain(locality).receive_overhead);
+        if self.carrier.calls == Calls::Nccl { Price { times: 0.0, ..price } } else { price }
     }
 
     /// What every rank pays in every exchange, before its first send.

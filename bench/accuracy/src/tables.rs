@@ -88,10 +88,14 @@ fn row(set: &mut DataSet, record: &Record) -> Result<Row> {
                 // The first GPUs take part, however many ranks the job had.
                 row.ranks_per_node = row.ranks_per_node.min(set.count("node", "gpus").max(pairs));
             }
+            // More pairs than a socket has ranks join the two halves of the node.
+            let per_socket = row.ranks_per_node / set.count("node", "sockets").max(1);
+            let is_halves = locality == "same-node" && pairs > per_socket;
+            let place = if is_halves { String::new() } else { format!(" --locality {locality}{spread}") };
             let reversed = if record.text("recv_order") == "reversed" { " --reversed" } else { "" };
             let burst = option("messages", "messages");
             format!(
-                "pingpong --bytes {bytes} --pairs {pairs} --locality {locality}{spread}{burst}{reversed}"
+                "pingpong --bytes {bytes} --pairs {pairs}{place}{burst}{reversed}"
             )
         }
         "ring" if locality == "off-node" => {
@@ -123,7 +127,10 @@ fn row(set: &mut DataSet, record: &Record) -> Result<Row> {
         "alltoall_across_nodes" => format!("alltoall --bytes {bytes}{}", option("lanes", "lanes")),
         "alltoall_within_node" => format!("alltoall --bytes {bytes} --within node"),
         "sparse_exchange" => {
-            format!("sparse --bytes {bytes}{}", option("neighbours", "neighbours"))
+            // With as many neighbours as ranks, one is the rank itself.
+            let neighbours =
+                record.number::<u64>("neighbours")?.min(row.nodes * row.ranks_per_node - 1);
+            format!("sparse --bytes {bytes} --neighbours {neighbours}")
         }
         _ => bail!("no workload is known for the pattern `{pattern}`"),
     };

@@ -385,6 +385,7 @@ fn free_messages() -> HostCosts {
         eager_copies: exact("host.eager_copies", 1),
         rendezvous_copies: exact("host.rendezvous_copies", 1),
         matching_time: exact("host.matching_time", Seconds(0.0)),
+        start_time: None,
         rails: None,
         node_rate: None,
     }
