@@ -33,13 +33,18 @@ pub fn command(FitOptions { output, sources }: &FitOptions, json: bool) -> Resul
         "{} holds measurements, which the machine file would replace; give -o another name",
         output.display()
     );
+    check_output(output)?;
+    fit_and_save(&sources.load()?, output, json)
+}
+
+/// Fails now if a fitted machine could not be saved as `output`.
+pub fn check_output(output: &Path) -> Result<()> {
     ensure!(
         output.extension().is_none_or(|extension| !extension.eq_ignore_ascii_case("xml")),
         "{} would be read as a SimGrid file, and a fitted machine is TOML; end its name in .toml",
         output.display()
     );
-    output::check_writable(output)?;
-    fit_and_save(&sources.load()?, output, json)
+    output::check_writable(output)
 }
 
 /// Fits the machine of `measured`, replaces `output` with the result, and returns the report.

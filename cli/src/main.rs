@@ -1,5 +1,6 @@
 //! The `halocast` program: arguments in, tables or JSON out.
 
+mod calibrate;
 mod case;
 mod case_collective;
 mod case_particles;
@@ -32,7 +33,8 @@ Examples:
   halocast predict gs --box 8x8x8 --machine aurora --nodes 10000 --buffers host
   halocast predict traffic app.mtx --machine site.toml --ranks-per-node 32
   halocast run gs --mesh case.ma2 --ranks 4 --algorithm crystal-router
-  halocast check --hosts node1,node2 -o site.toml";
+  halocast check --hosts node1,node2 -o site.toml
+  halocast calibrate --machine polaris --nodes 4 -o mine.toml";
 
 /// Predicts, chooses and runs the exchanges of spectral-element codes on supercomputers
 #[derive(Parser)]
@@ -68,6 +70,8 @@ enum Command {
     },
     /// Find the hangs, crashes and wrong results of the MPI library, on a few nodes
     Check(check::CheckOptions),
+    /// Measure the nodes of this job, and write a machine file that is fitted to them
+    Calibrate(calibrate::CalibrateOptions),
     /// Fit a machine's values to measured times
     Fit(fit::FitOptions),
     /// Set predictions beside measured times
@@ -117,6 +121,7 @@ fn execute(Arguments { command, json }: Arguments) -> Result<ExitCode> {
         Command::Advise(job) => simulate::advise(&job, json)?,
         Command::Run { job, options } => return conclude(run::run(job, &options, json)?),
         Command::Check(options) => return conclude(check::check(&options, json)?),
+        Command::Calibrate(options) => return conclude(calibrate::calibrate(&options, json)?),
         Command::Place { job, out } => place::place(job, out.as_deref(), json)?,
         Command::Machine(MachineCommand::Import(options)) => import::import(*options, json)?,
         Command::Fit(options) => fit::command(&options, json)?,

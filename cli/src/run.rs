@@ -1,16 +1,17 @@
 //! The command `run`: hands a job to `halocast-native` through the user's launcher.
 
-mod batch;
+pub mod batch;
 mod entries;
 pub mod launcher;
 mod parts;
 pub mod process;
 pub mod program;
 pub mod resources;
-mod save;
+pub mod save;
 mod table;
 mod threads;
 pub mod watchdog;
+pub mod words;
 
 use std::path::PathBuf;
 use std::process::ExitStatus;
@@ -18,16 +19,18 @@ use std::time::Duration;
 
 use anyhow::{Result, bail, ensure};
 use clap::{Args, value_parser};
+use halocast_plan::units::Node;
 use halocast_sim::prediction::predict_choices;
 use halocast_sim::site::Site;
 use halocast_traces::handoff::{Operation, Row};
 use halocast_traces::job::Job;
 use halocast_traces::watch::Stall;
 
-use self::batch::{Batch, Entry};
+use self::batch::{Batch, Entry, Terms};
 use self::entries::Checked;
 use self::launcher::Launcher;
 use self::program::Native;
+use self::save::Saver;
 use self::table::TableOptions;
 pub use self::table::refuse_conflicts;
 use crate::emulation;
@@ -53,7 +56,7 @@ pub struct RunOptions {
     /// End the run when no rank has moved for this long, and say who waits for whom
     #[arg(long, global = true, value_name = "TIME", default_value = "60s", value_parser = watchdog::parse_limit)]
     timeout: Duration,
-    /// Add the times of irregular to this measurement file, for `fit` and `validate`
+    /// Add the times to this measurement file, for `fit` and `validate`
     #[arg(long, global = true, value_name = "FILE")]
     save: Option<PathBuf>,
     #[command(flatten)]
@@ -70,24 +73,16 @@ pub struct Ending {
 
 /// Runs `job` on MPI, and with it those of `--also`.
 pub fn run(job: Job, options: &RunOptions, json: bool) -> Result<Ending> {
-    let emulates = options
-        .launcher
-        .as_ref()
-        .is_some_and(|name| name.trim().eq_ignore_ascii_case(emulation::NAME));
-    ensure!(
-        !emulates || job.options.machine.is_some(),
-        "--launcher emulate builds the links of --machine; name a file like examples/emulated-tree.toml"
-    );
+    let emulated = emulation::machine(options.launcher.as_deref(), job.options.machine.as_deref())?;
+    let emulates = emulated.is_some();
     let others = options.also.iter().map(|words| entries::parse(words, &job.options));
     let jobs = std::iter::once(Ok(job.clone())).chain(others);
     let checked = jobs.map(|job| Checked::new(job?, &options.table));
     let checked = checked.collect::<Result<Vec<_>>>()?;
     let native = Native::find()?;
-    let real = match &options.launcher {
-        _ if emulates => None,
-        Some(command) => Some(Launcher::named(command)?),
-        None => Some(Launcher::find(&native.description)?),
-    };
+    let real =
+        (!emulates).then(|| Launcher::real(options.launcher.as_deref(), &native.description));
+    let real = real.transpose()?;
     let mut entries = Vec::new();
     for job in checked {
         entries.extend(job.load(&native, options.iterations)?);
@@ -105,14 +100,27 @@ pub fn run(job: Job, options: &RunOptions, json: bool) -> Result<Ending> {
         !emulates || entries.iter().all(|entry| entry.case.machine == *machine),
         "one launch emulates one machine; leave --machine out of --also"
     );
-    let launcher =
-        real.map_or_else(|| Launcher::emulating(machine, &launch, &native.description), Ok)?;
+    let emulate = || {
+        let first: Vec<_> = (0..launch.nodes()).map(Node).collect();
+        Launcher::emulating(
+            emulated.as_ref().unwrap_or(machine),
+            &first,
+            &launch,
+            &native.description,
+        )
+    };
+    let launcher = real.map_or_else(emulate, Ok)?;
 
-    let saver = options.save.as_ref().map(|path| save::Saver::open(path, &entries)).transpose()?;
+    let mut saver =
+        options.save.as_ref().map(|path| Saver::for_entries(path, &entries)).transpose()?;
+    let save = |entries: &[Entry], rows: &[Row]| match &mut saver {
+        Some(saver) => rows.iter().try_for_each(|row| saver.append(&entries[row.problem], row)),
+        None => Ok(()),
+    };
+    let terms = Terms { timeout: options.timeout, ..Terms::default() };
     let Batch { rows, complete, stalls, status } =
-        batch::measure(&mut entries, &launch, &native, &launcher, options.timeout)?;
+        batch::measure(&mut entries, &launch, &native, &launcher, terms, save)?;
     let measurements: Vec<_> = rows.into_iter().map(|row| interpret(&entries, row)).collect();
-    saver.map_or(Ok(()), |saver| saver.append(&measurements))?;
     let fault = match stalls {
         Some(stalls) => Some(stuck(&entries, &stalls, options.timeout)),
         None if complete => judge(&measurements, status)?,
@@ -143,16 +151,9 @@ fn stuck(entries: &[Entry], stalls: &[Stall], timeout: Duration) -> String {
     )
 }
 
-/// Checks a row's counts against the serial ones and, given a machine, predicts it.
-fn interpret(entries: &[Entry], mut row: Row) -> Measurement<'_> {
+/// Given a machine, predicts a row.
+fn interpret(entries: &[Entry], row: Row) -> Measurement<'_> {
     let Entry { job, case, .. } = &entries[row.problem];
-    if let Ok(measured) = &mut row.result {
-        let (found, counted) = (measured.points.take(), case.points());
-        if measured.verified && found != counted {
-            measured.verified = false;
-            measured.fault = Some(format!("the set-up found {found:?}, but there are {counted:?}"));
-        }
-    }
     let modelled = matches!(row.operation, None | Some(Operation::GatherScatter));
     let prediction = (job.options.machine.is_some() && modelled && row.result.is_ok()).then(|| {
         let site = Site::new(&case.machine, &case.block, Default::default(), 0)?;

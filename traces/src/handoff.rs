@@ -41,6 +41,17 @@ pub struct Task {
     pub processes: u32,
     /// The jobs, which run one after another and need have nothing in common.
     pub problems: Vec<Problem>,
+    /// The time that they get, if the launch has a budget. Whoever sets one also shows the progress.
+    pub pace: Option<Pace>,
+}
+
+/// The time that a launch may take.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Pace {
+    /// For the timed operations of one measurement.
+    pub each: Seconds,
+    /// No problem but the first starts later than this after the ranks have come up.
+    pub all: Seconds,
 }
 
 /// One job, to be measured with each method on each operation.
@@ -226,7 +237,7 @@ pub struct Row {
 /// How a run ended.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub enum Outcome {
-    /// It ran, rightly or wrongly, and every problem has its rows.
+    /// It ran, rightly or wrongly, and every problem that there was time for has its rows.
     Ran,
     /// The launcher's processes found only this many ranks in their job.
     WrongRankCount(u32),

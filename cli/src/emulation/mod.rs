@@ -51,6 +51,22 @@ pub struct Cluster {
     pub overload: Option<String>,
 }
 
+/// The machine to emulate, if `launcher` asks for that: the one named after the word, or else `usual`.
+pub fn machine(launcher: Option<&str>, usual: Option<&str>) -> Result<Option<Machine>> {
+    let words = launcher.and_then(shlex::split).unwrap_or_default();
+    let name = match &words[..] {
+        [first, named @ ..] if first.eq_ignore_ascii_case(NAME) => match named {
+            [] => usual.context(
+                "--launcher emulate builds the links of --machine; name a file like examples/emulated-tree.toml",
+            )?,
+            [name] => name.as_str(),
+            _ => bail!("--launcher emulate takes one machine, as in 'emulate tree.toml'"),
+        },
+        _ => return Ok(None),
+    };
+    Ok(Some(Machine::load(name)?))
+}
+
 /// `PATH` with the directories in which distributions keep `ip` and `tc`.
 fn search_path() -> OsString {
     let mut path = env::var_os("PATH").unwrap_or("/usr/bin:/bin".into());
@@ -59,9 +75,9 @@ fn search_path() -> OsString {
 }
 
 impl Cluster {
-    /// Builds the nodes of `layout` as the first ones of `machine`, on a host with `cpus` CPUs.
-    pub fn start(machine: &Machine, layout: &Layout, cpus: u32) -> Result<Self> {
-        let wiring = Wiring::new(machine, layout.nodes())?;
+    /// Builds the nodes of `layout` as the `chosen` ones of `machine`, on a host with `cpus` CPUs.
+    pub fn start(machine: &Machine, chosen: &[Node], layout: &Layout, cpus: u32) -> Result<Self> {
+        let wiring = Wiring::new(machine, chosen)?;
         for (program, package) in PROGRAMS {
             which::which_in(program, Some(search_path()), ".").ok().with_context(|| {
                 format!("emulation needs Linux and its program `{program}`; install {package}")

@@ -33,7 +33,7 @@ pub struct Link {
     pub pairs: Vec<(u32, u32)>,
 }
 
-/// The first nodes of a machine, with the model's own links and routes.
+/// Some nodes of a machine, with the model's own links and routes.
 pub struct Wiring {
     pub nodes: u32,
     pub links: Vec<Link>,
@@ -44,8 +44,15 @@ pub struct Wiring {
 }
 
 impl Wiring {
-    pub fn new(machine: &Machine, nodes: u32) -> Result<Self> {
+    pub fn new(machine: &Machine, chosen: &[Node]) -> Result<Self> {
+        let nodes = chosen.len() as u32;
         ensure!(nodes <= MOST_NODES, "at most {MOST_NODES} nodes can be emulated, not {nodes}");
+        ensure!(
+            chosen.iter().all(|node| node.0 < machine.nodes),
+            "{} has only {} nodes to emulate; use fewer, or others",
+            machine.name,
+            machine.nodes
+        );
         let (name, nics) = (&machine.name, machine.node.nics);
         ensure!(
             nics == 1,
@@ -58,7 +65,7 @@ impl Wiring {
         let pairs = (0..nodes).flat_map(|from| (0..nodes).map(move |to| (from, to)));
         for (from, to) in pairs.filter(|(from, to)| from != to) {
             let [source, destination] =
-                [from, to].map(|node| Endpoint { node: Node(node), nic: 0 });
+                [from, to].map(|node| Endpoint { node: chosen[node as usize], nic: 0 });
             let mut links = Vec::new();
             network.route(source, destination, &mut |link| links.push(link));
             let mut stops = vec![Stop::Node(from)];
@@ -115,8 +122,10 @@ mod tests {
             let text =
                 format!("format = 1\nnodes = 16\n[nic]\nrate = '8 Mb/s'\n[fabric]\n{fabric}");
             let machine = Machine::from_toml(&text, "test").unwrap();
-            let (wiring, network) =
-                (Wiring::new(&machine, 13).unwrap(), machine.network().unwrap());
+            let (wiring, network) = (
+                Wiring::new(&machine, &Vec::from_iter((0..13).map(Node))).unwrap(),
+                machine.network().unwrap(),
+            );
             let mut stop_of_link = BTreeMap::new();
             for (from, to) in (0..169).map(|pair| (pair / 13, pair % 13)).filter(|(a, b)| a != b) {
                 let step =

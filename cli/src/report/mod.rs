@@ -110,7 +110,7 @@ pub fn counted(number: u64, noun: &str) -> String {
 }
 
 /// Columns without borders. A title that starts with `>` sets its column to the right.
-fn table(titles: &[&str], rows: impl IntoIterator<Item = Vec<String>>) -> String {
+pub fn table(titles: &[&str], rows: impl IntoIterator<Item = Vec<String>>) -> String {
     let mut table = Table::new();
     table
         .load_preset(presets::NOTHING)

@@ -1,14 +1,14 @@
 //! One launch that measures a list of unrelated jobs.
 
 use std::process::ExitStatus;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 use std::{fs, io};
 
 use anyhow::{Result, bail};
 use halocast_plan::choices::Choices;
 use halocast_plan::layout::Layout;
 use halocast_plan::units::{Node, Rank};
-use halocast_traces::handoff::{Handoff, Operation, Outcome, Problem, Row, Task};
+use halocast_traces::handoff::{Handoff, Operation, Outcome, Pace, Problem, Row, Task};
 use halocast_traces::job::Job;
 use halocast_traces::watch::Stall;
 
@@ -18,6 +18,21 @@ use super::process::Scratch;
 use super::program::Native;
 use super::watchdog::Watchdog;
 use crate::case::Case;
+
+/// Between two looks for new rows.
+const GLANCE: Duration = Duration::from_millis(40);
+
+/// How a launch is to go.
+#[derive(Clone, Copy, Default)]
+pub struct Terms {
+    /// The ranks are ended once none has moved for this long.
+    pub timeout: Duration,
+    pub pace: Option<Pace>,
+    /// They are ended at this time, whatever they do.
+    pub deadline: Option<Instant>,
+    /// Whether they fill their nodes, and are to stay on their cores.
+    pub bound: bool,
+}
 
 /// A job, and the ways in which it is to be measured.
 pub struct Entry {
@@ -38,7 +53,7 @@ pub struct Entry {
 pub struct Batch {
     /// The rows of the entries that were finished, in order.
     pub rows: Vec<Row>,
-    /// Whether that is all of them.
+    /// Whether that is all of them, or all that there was time for.
     pub complete: bool,
     /// Where the ranks stood, if the watchdog ended them.
     pub stalls: Option<Vec<Stall>>,
@@ -67,29 +82,53 @@ fn fits(job: &Layout, launch: &Layout) -> bool {
     job.nodes() <= launch.nodes() && (0..job.nodes()).map(Node).all(has_room)
 }
 
-/// Starts the ranks of `launch`, and has each entry measured on as many of them as it needs. They
-/// are ended once none has moved for `timeout`.
+/// Starts the ranks of `launch`, and has each entry measured on as many of them as it needs.
+///
+/// Meanwhile `receive` is called often, with the rows that have come since the last call.
 pub fn measure(
     entries: &mut [Entry],
     launch: &Layout,
     native: &Native,
     launcher: &Launcher,
-    timeout: Duration,
+    Terms { timeout, pace, deadline, bound }: Terms,
+    mut receive: impl FnMut(&[Entry], &[Row]) -> Result<()>,
 ) -> Result<Batch> {
     let mut scratch = Scratch::on(launcher.cluster())?;
-    let task = write_task(Handoff(scratch.path()), entries, launch)?;
+    let directory = scratch.path().to_owned();
+    let handoff = Handoff(&directory);
+    write_task(handoff, entries, launch, pace)?;
     let threads = entries.iter().map(|entry| entry.job.workload.threads()).max();
     let mut command = launcher.command(launch, threads.unwrap_or(1));
+    if bound {
+        launcher::bind_to_cores(&mut command);
+    }
+    if deadline.is_some() {
+        launcher::end_promptly(&mut command);
+    }
     let typed = launcher::as_typed(&command);
     let (mut watchdog, mut stalls) = (Watchdog::open(scratch.path(), timeout)?, None);
     command.arg(&native.path).arg(&scratch.on_nodes);
+    let (mut rows, mut finished) = (Vec::new(), 0);
+    let mut collect = || {
+        let old = rows.len();
+        while let Some(more) = handoff.read_rows(finished)? {
+            rows.extend(more.into_iter().map(|row| recounted(row, &entries[finished].case)));
+            finished += 1;
+        }
+        receive(entries, &rows[old..])
+    };
+    let (mut collected, mut last_glance, mut is_late) = (Ok(()), Instant::now(), false);
     let status = scratch.supervise(&mut command, &io::stderr(), || {
+        if last_glance.elapsed() >= GLANCE {
+            (collected, last_glance) = (collect(), Instant::now());
+        }
         stalls = watchdog.stuck(|_| timeout);
-        stalls.is_some()
+        is_late = deadline.is_some_and(|deadline| Instant::now() > deadline);
+        stalls.is_some() || is_late || collected.is_err()
     })?;
+    collected.and_then(|()| collect())?;
 
-    let (handoff, library) = (Handoff(scratch.path()), &native.description.library);
-    let ranks = launch.ranks();
+    let (library, ranks) = (&native.description.library, launch.ranks());
     match handoff.read_outcome()? {
         Some(Outcome::WrongRankCount(1)) => bail!(
             "`{typed}` started single processes, not one job of {ranks} ranks. It probably belongs to \
@@ -100,23 +139,34 @@ pub fn measure(
             "`{typed}` started {started} ranks, but the job has {ranks}; give the count to --ranks, \
              and leave it out of --launcher"
         ),
-        None if !handoff.started() && stalls.is_none() => bail!(
+        None if !handoff.started() && stalls.is_none() && !is_late => bail!(
             "`{typed}` did not bring up the ranks ({status}). It must be a launcher of {library}, which \
              halocast-native was built with, and every node must see {} and {}",
             native.path.display(),
             scratch.path().display()
         ),
-        outcome => {
-            let mut rows = Vec::new();
-            for problem in 0..task.problems.len() {
-                rows.extend(handoff.read_rows(problem)?.into_iter().flatten());
-            }
-            Ok(Batch { rows, complete: outcome.is_some(), stalls, status })
-        }
+        outcome => Ok(Batch { rows, complete: outcome.is_some() || is_late, stalls, status }),
     }
 }
 
-fn write_task(handoff: Handoff<'_>, entries: &mut [Entry], launch: &Layout) -> Result<Task> {
+/// Checks a row's counts of points against the serial ones.
+fn recounted(mut row: Row, case: &Case) -> Row {
+    if let Ok(measured) = &mut row.result {
+        let (found, counted) = (measured.points.take(), case.points());
+        if measured.verified && found != counted {
+            measured.verified = false;
+            measured.fault = Some(format!("the set-up found {found:?}, but there are {counted:?}"));
+        }
+    }
+    row
+}
+
+fn write_task(
+    handoff: Handoff<'_>,
+    entries: &mut [Entry],
+    launch: &Layout,
+    pace: Option<Pace>,
+) -> Result<()> {
     let mut problems: Vec<Problem> = Vec::new();
     for (index, entry) in entries.iter_mut().enumerate() {
         let (shape, parts) = match problems.last().filter(|_| entry.same_parts) {
@@ -144,12 +194,10 @@ fn write_task(handoff: Handoff<'_>, entries: &mut [Entry], launch: &Layout) -> R
             iterations: entry.iterations,
         });
     }
-    let task = Task { processes: launch.ranks(), problems };
-    handoff.write_task(&task)?;
-    Ok(task)
+    Ok(handoff.write_task(&Task { processes: launch.ranks(), problems, pace })?)
 }
 
-/// The process of each rank of `job`. Where its nodes fit on those of `launch`, each node's ranks are
+/// The process of each rank of `job`. Where its nodes fit on those of `launch`, each node's slots are
 /// spread evenly over that node's processes, as the model spreads them over its cores. Otherwise they
 /// take the first processes.
 fn processes(job: &Layout, launch: &Layout) -> Vec<u32> {
@@ -158,8 +206,14 @@ fn processes(job: &Layout, launch: &Layout) -> Vec<u32> {
     for node in (0..job.nodes()).map(Node) {
         let ranks: &[Rank] = job.ranks_on(node);
         let room = if fits { launch.ranks_on(node).len() } else { ranks.len() };
-        for (position, rank) in ranks.iter().enumerate() {
-            processes[rank.index()] = (first + position * room / ranks.len()) as u32;
+        let slots = job.ranks_per_node() as usize;
+        for (index, &rank) in ranks.iter().enumerate() {
+            let (position, of) = if slots <= room {
+                (job.position(rank) as usize, slots)
+            } else {
+                (index, ranks.len())
+            };
+            processes[rank.index()] = (first + position * room / of) as u32;
         }
         first += room;
     }
@@ -176,6 +230,7 @@ mod tests {
         let of = |ranks, per_node| processes(&Layout::block(ranks, per_node).unwrap(), &launch);
         assert_eq!(of(8, 4), [0, 1, 2, 3, 4, 5, 6, 7]);
         assert_eq!(of(2, 1), [0, 4]);
+        assert_eq!(of(2, 4), [0, 1]);
         assert_eq!(of(3, 2), [0, 2, 4]);
         assert_eq!(of(3, 1), [0, 1, 2]);
         let shuffled = Layout::new(2, 4, vec![5, 0, 2]).unwrap();

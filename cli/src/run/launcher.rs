@@ -10,6 +10,7 @@ use std::process::{Command, Stdio};
 use anyhow::{Context, Result, bail, ensure};
 use halocast_models::Machine;
 use halocast_plan::layout::Layout;
+use halocast_plan::units::Node;
 use halocast_traces::handoff::Description;
 
 pub use self::nodes::{Launch, Nodes};
@@ -124,8 +125,19 @@ impl Launcher {
         }
     }
 
-    /// Builds the nodes of `layout` from network namespaces, with the links of `machine`.
-    pub fn emulating(machine: &Machine, layout: &Layout, native: &Description) -> Result<Self> {
+    /// The one that the user typed, or else the one that is found.
+    pub fn real(typed: Option<&str>, native: &Description) -> Result<Self> {
+        typed.map_or_else(|| Self::find(native), Self::named)
+    }
+
+    /// Builds the nodes of `layout` from network namespaces, with the links between the `chosen` ones
+    /// of `machine`.
+    pub fn emulating(
+        machine: &Machine,
+        chosen: &[Node],
+        layout: &Layout,
+        native: &Description,
+    ) -> Result<Self> {
         let library = &native.library;
         ensure!(
             names_open_mpi(library),
@@ -133,7 +145,7 @@ impl Launcher {
              build one with MPICC=mpicc.openmpi, and name it in HALOCAST_NATIVE"
         );
         let Self { words, family, .. } = Self::mpiexec(native)?;
-        let cluster = Cluster::start(machine, layout, local_cpus())?;
+        let cluster = Cluster::start(machine, chosen, layout, local_cpus())?;
         if let Some(overload) = &cluster.overload {
             eprintln!("warning: {overload}");
         }
@@ -216,6 +228,25 @@ impl Launcher {
         }
         options
     }
+}
+
+/// Asks each launcher to put a node's ranks on its cores in order, where they fill it. Options on the
+/// launcher's command line win over these variables, and so do the user's own.
+pub fn bind_to_cores(command: &mut Command) {
+    let settings = [
+        ("OMPI_MCA_hwloc_base_binding_policy", "core"),
+        ("OMPI_MCA_rmaps_base_mapping_policy", "core"),
+        ("HYDRA_BINDING", "core"),
+        ("SLURM_CPU_BIND", "cores"),
+        ("SLURM_DISTRIBUTION", "block:block"),
+    ];
+    command.envs(settings.into_iter().filter(|(name, _)| env::var_os(name).is_none()));
+}
+
+/// Open MPI would wait a second between the signals with which it ends the ranks.
+pub fn end_promptly(command: &mut Command) {
+    const WAIT: &str = "OMPI_MCA_odls_base_sigkill_timeout";
+    command.env(WAIT, env::var_os(WAIT).unwrap_or("0".into()));
 }
 
 /// `command` for a message.

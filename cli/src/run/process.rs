@@ -91,7 +91,7 @@ impl Scratch {
             }
             if insists || asked.is_some_and(|asked| asked.elapsed() > GRACE) {
                 send(Signal::KILL);
-            } else if asked.is_none() && (interruption.is_some() || is_over()) {
+            } else if asked.is_none() && (is_over() || interruption.is_some()) {
                 send(Signal::TERM);
                 asked = Some(Instant::now());
             }

@@ -1,71 +1,76 @@
-//! `--save`: adds the times of fine-grained traffic to a measurement file, from which `fit` learns a lock.
+//! `--save`: adds measured times to a measurement file, for `fit` and `validate`.
 
-use std::path::Path;
+use std::path::{self, Path, PathBuf};
 
-use anyhow::{Result, bail};
-use halocast_traces::job::{JobOptions, WorkloadOptions};
+use anyhow::{Result, ensure};
+use halocast_traces::handoff::{self, Operation};
+use halocast_traces::job::{JobOptions, PlacementOption};
 use halocast_traces::measurements::{Row, Writer};
 
 use super::batch::Entry;
-use crate::irregular::Fields;
-use crate::report::run::Measurement;
+use super::words;
 
-/// An open measurement file, and the workload of each of a launch's entries in words.
+/// An open measurement file.
 pub struct Saver {
-    writer: Writer,
-    workloads: Vec<String>,
-}
-
-/// Every default is spelled out, so that the row keeps its meaning.
-fn words(Entry { job, case, .. }: &Entry) -> Result<String> {
-    let (WorkloadOptions::Irregular(own), Some(Fields { size, .. })) =
-        (&job.workload, Fields::of(&case.workload))
-    else {
-        bail!("--save serves only irregular; use --json for other workloads");
-    };
-    let data = match &own.matrix {
-        Some(path) => {
-            format!("--matrix {}", shlex::try_quote(&std::path::absolute(path)?.to_string_lossy())?)
-        }
-        None => format!("--size {size}"),
-    };
-    let (kernel, injection) = (own.kernel(), own.injection());
-    Ok(format!(
-        "irregular --kernel {kernel} {data} --runtime {} --threads {} --aggregate {}",
-        injection.runtime, injection.threads, injection.aggregate
-    ))
+    pub writer: Writer,
+    /// Where it is, from the root.
+    pub folder: PathBuf,
 }
 
 impl Saver {
-    /// Fails before the launch if the rows could not be saved after it.
-    pub fn open(path: &Path, entries: &[Entry]) -> Result<Self> {
-        let workloads = entries.iter().map(words).collect::<Result<_>>()?;
-        Ok(Self { writer: Writer::open(path)?, workloads })
+    pub fn open(path: &Path) -> Result<Self> {
+        let mut folder = path::absolute(path)?;
+        folder.pop();
+        Ok(Self { writer: Writer::open(path)?, folder })
     }
 
-    /// Appends the measurements whose results were right.
-    pub fn append(mut self, measurements: &[Measurement<'_>]) -> Result<()> {
-        for Measurement { job, case, row, .. } in measurements {
-            let Some(report) = row.result.as_ref().ok().filter(|report| report.verified) else {
-                continue;
-            };
-            // Ranks and nodes alone mean an even spread, which a count for each node would undo.
-            let spread = job.options.nodes.is_some() && job.options.ranks.is_some();
-            let filled = (!spread).then(|| case.layout.fullest_node());
-            let options = JobOptions {
-                ranks_per_node: job.options.ranks_per_node.or(filled),
-                algorithm: Some(row.choices.algorithm),
-                nodes: Some(case.layout.nodes()),
-                ranks: Some(case.layout.ranks()),
-                ..job.options.clone()
-            };
-            self.writer.append(&Row {
-                workload: self.workloads[row.problem].clone(),
-                options,
-                seconds: report.seconds,
-                ..Row::default()
-            })?;
-        }
-        Ok(())
+    /// Fails before the launch if the rows of `entries` could not be saved.
+    pub fn for_entries(path: &Path, entries: &[Entry]) -> Result<Self> {
+        ensure!(
+            entries.iter().all(|entry| entry.operations.contains(&Operation::GatherScatter)),
+            "a gather or a scatter alone is not predicted, so --save has no row for it; leave out --operation"
+        );
+        let saver = Self::open(path)?;
+        entries
+            .iter()
+            .try_for_each(|entry| words::of(&entry.job.workload, &saver.folder).map(drop))?;
+        Ok(saver)
+    }
+
+    /// Appends `row` if its result was right, and it is of something that `predict` costs.
+    pub fn append(&mut self, Entry { job, case, .. }: &Entry, row: &handoff::Row) -> Result<()> {
+        let is_predicted =
+            !row.by_trial && matches!(row.operation, None | Some(Operation::GatherScatter));
+        let Some(report) =
+            row.result.as_ref().ok().filter(|report| report.verified && is_predicted)
+        else {
+            return Ok(());
+        };
+        // Ranks and nodes alone mean an even spread, which a count for each node would undo.
+        let spread = job.options.nodes.is_some() && job.options.ranks.is_some();
+        let filled = (!spread).then(|| case.layout.fullest_node());
+        let placement = match &job.options.placement {
+            Some(PlacementOption::File(file)) => {
+                Some(PlacementOption::File(words::seen_from(&self.folder, file)?))
+            }
+            rule => rule.clone(),
+        };
+        let options = JobOptions {
+            ranks_per_node: job.options.ranks_per_node.or(filled),
+            algorithm: Some(row.choices.algorithm),
+            calls: Some(row.choices.calls).filter(|&calls| calls != Default::default()),
+            buffers: Some(row.choices.buffers),
+            nodes: Some(case.layout.nodes()),
+            ranks: Some(case.layout.ranks()),
+            placement,
+            ..job.options.clone()
+        };
+        let workload = words::of(&job.workload, &self.folder)?;
+        Ok(self.writer.append(&Row {
+            workload,
+            options,
+            seconds: report.seconds,
+            ..Row::default()
+        })?)
     }
 }

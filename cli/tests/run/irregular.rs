@@ -161,7 +161,6 @@ fn the_probe_saves_a_measurement_for_each_number_of_threads() {
     }
     let validation = bench.json("validate lock.csv --machine small.toml");
     assert!(validation.to_string().contains("message-rate"), "{validation}");
-    bench.refuses(&mut bench.command("run gs --save lock.csv"), "serves only irregular");
 }
 
 #[test]

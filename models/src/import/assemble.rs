@@ -190,6 +190,7 @@ impl Import {
             values.put(Entry::exact("node.nics", nics));
             node.affinity(nics).entries().into_iter().for_each(|entry| values.put(entry));
             values.set("node.memory", node.memory, Some("hwloc"));
+            values.set("node.cache_per_core", node.cache_per_core, Some("hwloc"));
             values.set("gpu.memory", node.gpu_memory, Some("hwloc"));
             if !node.nvlinks.is_empty() {
                 let (to_one, in_all) = node.links_of_a_gpu().unwrap_or((1.0, 1.0));

@@ -116,7 +116,8 @@ impl<'a> Topology<'a> {
         elements.filter(|at| !self.cores_within(*at).is_empty()).count() as u32
     }
 
-    fn last_level_caches(&self) -> u32 {
+    /// Those of the last level that hold data for some core.
+    fn last_level_caches(&self) -> Vec<Element<'a, 'a>> {
         let is_cache = |at: &Element| {
             let kind = attribute(*at, "type");
             kind.ends_with("Cache") && kind != "MemCache"
@@ -124,9 +125,19 @@ impl<'a> Topology<'a> {
         let caches = self.root.descendants().filter(is_cache);
         let last = caches.clone().map(|cache| attribute(cache, "depth")).max();
         let holds_data = |cache: &Element| attribute(*cache, "cache_type") != "2";
-        self.count_with_cores(
-            caches.filter(holds_data).filter(|at| Some(attribute(*at, "depth")) == last),
-        )
+        let is_last = |at: &Element| Some(attribute(*at, "depth")) == last;
+        caches
+            .filter(holds_data)
+            .filter(is_last)
+            .filter(|at| !self.cores_within(*at).is_empty())
+            .collect()
+    }
+
+    fn cache_per_core(&self) -> Option<Bytes> {
+        let size = |cache| attribute(cache, "cache_size").parse::<u32>().ok().map(u64::from);
+        let all: u64 = self.last_level_caches().into_iter().filter_map(size).sum();
+        // In whole KiB, which a machine file spells briefly.
+        Some(Bytes((all / self.cores.len() as u64) & !1023)).filter(|share| share.0 > 0)
     }
 
     fn reading(&self) -> Result<NodeReading, String> {
@@ -164,7 +175,8 @@ impl<'a> Topology<'a> {
         Ok(NodeReading {
             sockets: self.count_with_cores(packages).max(1),
             numa_domains: domains.len() as u32,
-            caches: self.last_level_caches(),
+            caches: self.last_level_caches().len() as u32,
+            cache_per_core: self.cache_per_core(),
             cores: self.cores.iter().map(|(_, cpus)| cpus.clone()).collect(),
             memory: (memory > 0).then_some(Bytes(memory)),
             gpu_memory: kibibytes.map(|size| Bytes(u64::from(size) << 10)),

@@ -23,6 +23,8 @@ pub struct NodeReading {
     pub cores: Vec<Vec<u32>>,
     /// The host's memory, if the file says.
     pub memory: Option<Bytes>,
+    /// One core's share of the data caches, if the file says.
+    pub cache_per_core: Option<Bytes>,
     /// One GPU's memory, if the file says.
     pub gpu_memory: Option<Bytes>,
     /// The cores next to each GPU, in the order of the vendor's tools.

@@ -66,6 +66,13 @@ impl Writer {
         Ok(Self { file, path: path.to_owned() })
     }
 
+    /// Adds a line that readers pass over. `text` has no line end and no double quote.
+    pub fn comment(&mut self, text: &str) -> Result<(), MeasurementError> {
+        self.file
+            .write_all(format!("# {text}\n").as_bytes())
+            .map_err(|cause| MeasurementError::Unwritable { path: self.path.clone(), cause })
+    }
+
     /// Adds `row` with one write, and keeps nothing back in a buffer.
     pub fn append(&mut self, row: &Row) -> Result<(), MeasurementError> {
         line(row)

@@ -63,7 +63,7 @@ impl Nodes {
     pub fn new(launcher: Launcher, hosts: Vec<String>) -> Result<Self> {
         ensure!(
             !launcher.has(&COUNT_OPTIONS),
-            "check starts jobs of several sizes, so leave the number of ranks out of --launcher"
+            "this command starts jobs of several sizes, so leave the number of ranks out of --launcher"
         );
         let names_hosts = launcher.has(&HOST_OPTIONS) || launcher.has(&["-w", "--nodelist"]);
         ensure!(
@@ -104,9 +104,8 @@ impl Nodes {
             processes += started;
         }
         let crowded = self.local && processes > local_cpus();
-        let mut settings = open_mpi_settings(self.local, crowded);
-        // It would wait a second between the signals with which it ends the ranks.
-        settings.push(("OMPI_MCA_odls_base_sigkill_timeout", "0"));
+        let settings = open_mpi_settings(self.local, crowded);
+        super::end_promptly(&mut command);
         command.envs(settings.into_iter().filter(|(name, _)| env::var_os(name).is_none()));
         Ok(Launch { command, processes, members, crowded })
     }

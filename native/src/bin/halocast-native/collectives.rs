@@ -63,6 +63,11 @@ impl<T: Whole> Timed for Handle<'_, T> {
         either!(self, run)
     }
 
+    fn runs_back_to_back(&self) -> bool {
+        // Only a ping-pong is more than one operation.
+        self.schedule().operations > 1
+    }
+
     fn transfers(&self) -> &[Transfer] {
         either!(self, transfers)
     }

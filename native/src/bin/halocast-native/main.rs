@@ -19,6 +19,7 @@ mod watcher;
 
 use std::path::PathBuf;
 use std::process::ExitCode;
+use std::time::Instant;
 
 use anyhow::{Result, bail};
 use clap::Parser;
@@ -30,7 +31,7 @@ use halocast_plan::choices::{Buffers, Choices, ValueType};
 use halocast_plan::layout::Layout;
 use halocast_plan::units::Rank;
 use halocast_traces::handoff::{
-    Description, Handoff, Outcome, Problem, Report, Row, Shape, VERSION,
+    Description, Handoff, Outcome, Pace, Problem, Report, Row, Shape, VERSION,
 };
 use halocast_traces::job::WorkloadOptions;
 use halocast_traces::watch::Watch;
@@ -70,6 +71,7 @@ struct Context<'a> {
     problem: &'a Problem,
     /// The problem's place in the task.
     index: usize,
+    pace: Option<Pace>,
 }
 
 impl<'a> Context<'a> {
@@ -203,8 +205,14 @@ fn run(session: &Session, handoff: Handoff<'_>) -> Result<Option<Outcome>> {
     }
     let mut methods = task.problems.iter().flat_map(|problem| &problem.methods);
     let gpu = methods.any(|method| method.buffers.on_gpu()).then(|| Gpu::nearest(&world));
+    let start = Instant::now();
     for (index, problem) in task.problems.iter().enumerate() {
-        if process == 0 && count > 1 {
+        if let Some(pace) = task.pace {
+            let is_late = index > 0 && start.elapsed().as_secs_f64() > pace.all.0;
+            if world.first_where(is_late)?.is_some() {
+                break;
+            }
+        } else if process == 0 && count > 1 {
             eprintln!("measuring {} of {count}", index + 1);
         }
         let rank = problem.processes.iter().position(|&other| other == process);
@@ -220,6 +228,7 @@ fn run(session: &Session, handoff: Handoff<'_>) -> Result<Option<Outcome>> {
                 gpu: gpu.as_ref(),
                 problem,
                 index,
+                pace: task.pace,
             })?;
             if rank == Some(0) {
                 handoff.write_rows(index, &rows)?;

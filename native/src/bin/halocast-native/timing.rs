@@ -20,6 +20,13 @@ const BUDGET: Seconds = Seconds(0.5);
 const FEWEST_ITERATIONS: u32 = 5;
 const MOST_ITERATIONS: u32 = 1000;
 
+/// The fewest that have a median, for a launch with a budget.
+const FEWEST_WHEN_PACED: u32 = 3;
+
+/// Ranks leave a barrier up to a latency apart. That is under 2% of this many round trips, or of this time.
+const LONGEST_TRAIN: u32 = 32;
+const TRAIN_TIME: Seconds = Seconds(2e-3);
+
 /// Something to time.
 pub trait Timed {
     /// Gets ready for a run, outside the time.
@@ -28,6 +35,11 @@ pub trait Timed {
     }
 
     fn run(&mut self) -> Result<(), Error>;
+
+    /// Whether each run waits for the last by itself, so that several can be timed as one.
+    fn runs_back_to_back(&self) -> bool {
+        false
+    }
 
     fn transfers(&self) -> &[Transfer];
 }
@@ -44,15 +56,23 @@ pub fn set_up<T>(
     Ok((together(context.ranks, made.map_err(Into::into))?, seconds))
 }
 
-/// The slowest rank's time for each of `count` operations, each started from a barrier, ascending.
-fn time_each(context: &Context<'_>, operation: &mut impl Timed, count: u32) -> Result<Vec<f64>> {
+/// The slowest rank's time for each of `count` operations, ascending. Each is the mean of a `train` of
+/// them that starts from a barrier.
+fn time_each(
+    context: &Context<'_>,
+    operation: &mut impl Timed,
+    count: u32,
+    train: u32,
+) -> Result<Vec<f64>> {
     let mut own = Vec::with_capacity(count as usize);
     for _ in 0..count {
         operation.prepare()?;
         context.ranks.barrier()?;
         let start = Instant::now();
-        operation.run()?;
-        own.push(start.elapsed().as_secs_f64());
+        for _ in 0..train {
+            operation.run()?;
+        }
+        own.push(start.elapsed().as_secs_f64() / f64::from(train));
     }
     let mut slowest = own.clone();
     context.ranks.reduce_into(Reduction::Maximum, &own, &mut slowest)?;
@@ -73,15 +93,18 @@ pub fn measure(
         }
     };
     crate::watcher::expect(operation.transfers().iter().map(size).sum());
-    time_each(context, operation, 1)?;
+    time_each(context, operation, 1, 1)?;
     // The barriers count here, since they take most of the time where ranks share cores.
     let start = Instant::now();
-    time_each(context, operation, WARM_UPS - 1)?;
+    time_each(context, operation, WARM_UPS - 1, 1)?;
     let each = start.elapsed().as_secs_f64() / f64::from(WARM_UPS - 1);
     let [each] = ranks.reduce(Reduction::Maximum, [each])?;
-    let affordable = affordable(each).max(FEWEST_ITERATIONS);
+    let longest = if operation.runs_back_to_back() { LONGEST_TRAIN } else { 1 };
+    let train = ((TRAIN_TIME.0 / each) as u32).clamp(1, longest);
+    let fewest = if context.pace.is_some() { FEWEST_WHEN_PACED } else { FEWEST_ITERATIONS };
+    let affordable = affordable(context, each * f64::from(train)).max(fewest);
     let iterations = context.problem.iterations.unwrap_or(affordable).max(1);
-    let times = time_each(context, operation, iterations)?;
+    let times = time_each(context, operation, iterations, train)?;
 
     let sent = operation.transfers().iter().filter_map(|transfer| match *transfer {
         Transfer::Send(_, bytes) | Transfer::Allreduce(bytes) => Some(bytes),
@@ -93,8 +116,8 @@ pub fn measure(
 }
 
 /// How many operations of `seconds` each fit in the budget.
-pub fn affordable(seconds: f64) -> u32 {
-    ((BUDGET.0 / seconds) as u32).min(MOST_ITERATIONS)
+pub fn affordable(context: &Context<'_>, seconds: f64) -> u32 {
+    ((context.pace.map_or(BUDGET, |pace| pace.each).0 / seconds) as u32).min(MOST_ITERATIONS)
 }
 
 /// A report of ascending `times` and this rank's `setup`, still without messages.

@@ -89,7 +89,7 @@ fn measure(context: &Context<'_>, start: &Start, choices: Choices) -> Result<Rep
     let (mut cloud, mut fault, began) = (start.cloud.clone(), None, Instant::now());
     let mut course = follow(context, start, &mut mover, &mut cloud, &mut fault)?;
     let [each] = ranks.reduce(Reduction::Maximum, [began.elapsed().as_secs_f64()])?;
-    let repeats = context.problem.iterations.unwrap_or(timing::affordable(each));
+    let repeats = context.problem.iterations.unwrap_or(timing::affordable(context, each));
     let mean_step = |course: &Course| {
         let mut slowest = course.seconds.clone();
         ranks.reduce_into(Reduction::Maximum, &course.seconds, &mut slowest)?;

@@ -1,0 +1,113 @@
+//! What `calibrate` says beside the report of its fit.
+
+use std::collections::BTreeSet;
+use std::path::Path;
+use std::time::Duration;
+
+use anyhow::Result;
+use serde_json::{Value, json};
+
+use super::CalibrateOptions;
+use super::schedule::Schedule;
+use super::testbed::Testbed;
+use crate::report::{counted, table};
+
+pub struct Summary<'a> {
+    pub options: &'a CalibrateOptions,
+    pub testbed: &'a Testbed,
+    /// That of the measurements.
+    pub file: &'a Path,
+    pub schedule: &'a Schedule,
+    /// The rows that it had before.
+    pub earlier: usize,
+    pub took: Duration,
+}
+
+impl Summary<'_> {
+    /// Each kind of probe, with how many of its jobs have been measured and how many it has.
+    fn kinds(&self) -> Vec<(&'static str, usize, usize)> {
+        let ladders = &self.schedule.ladders;
+        let count = |kind| {
+            let rungs = || ladders.iter().filter(|one| one.kind == kind).flat_map(|one| &one.rungs);
+            (kind, rungs().filter(|rung| !rung.times.is_empty()).count(), rungs().count())
+        };
+        ladders.iter().map(|one| one.kind).collect::<BTreeSet<_>>().into_iter().map(count).collect()
+    }
+
+    /// The commands that measure and fit GPUs which CUDA does not drive.
+    fn device_runs(&self) -> Vec<String> {
+        let Testbed { machine, gpus, .. } = self.testbed;
+        if *gpus > 0 || machine.node.gpus == 0 {
+            return Vec::new();
+        }
+        let output = self.options.output.to_string_lossy();
+        let output = shlex::try_quote(&output).unwrap_or_default();
+        let runs = |(nodes, file): (u32, &str)| {
+            let launch = format!("srun --nodes={nodes} --ntasks=2");
+            [
+                format!("{launch} osu_latency D D > {file}"),
+                format!("{launch} osu_bw D D >> {file}"),
+                format!(
+                    "halocast fit {file} --nodes {nodes} --buffers device --machine {output} -o {output}"
+                ),
+            ]
+        };
+        let within = (machine.node.gpus > 1).then_some((1, "device-node.out"));
+        within.into_iter().chain([(2, "device-network.out")]).flat_map(runs).collect()
+    }
+
+    /// The whole report, from that of the fit.
+    pub fn write(&self, fit: &str, json: bool) -> Result<String> {
+        let (testbed, kinds, device_runs) = (self.testbed, self.kinds(), self.device_runs());
+        let refusals: BTreeSet<_> =
+            self.schedule.ladders.iter().filter_map(|one| one.refusal.as_deref()).collect();
+        if json {
+            let mut all: Value = serde_json::from_str(fit)?;
+            let kind = |&(kind, measured, jobs): &(&str, usize, usize)| json!({"kind": kind, "measured": measured, "jobs": jobs});
+            all["measurements"] = json!(self.file.display().to_string());
+            all["earlier_rows"] = json!(self.earlier);
+            all["nodes"] = json!(testbed.nodes());
+            all["ranks_per_node"] = json!(testbed.per_node);
+            all["elapsed_seconds"] = json!(self.took.as_secs_f64());
+            all["probes"] = kinds.iter().map(kind).collect();
+            all["skipped"] = json!(refusals);
+            all["device_runs"] = json!(device_runs);
+            return Ok(serde_json::to_string_pretty(&all)?);
+        }
+        let earlier = match self.earlier {
+            0 => String::new(),
+            rows => format!(", which had {} before", counted(rows as u64, "row")),
+        };
+        let row = |&(kind, measured, jobs): &(&str, usize, usize)| {
+            vec![kind.to_owned(), format!("{measured} of {jobs}")]
+        };
+        let mut parts = vec![
+            format!(
+                "Measured {} with up to {} each in {:.1} s, into {}{earlier}.",
+                counted(testbed.nodes().into(), "node"),
+                counted(testbed.per_node.into(), "rank"),
+                self.took.as_secs_f64(),
+                self.file.display()
+            ),
+            table(&["probe", ">jobs measured"], kinds.iter().map(row)),
+        ];
+        parts.extend(refusals.iter().map(|reason| format!("Some probes could not run: {reason}")));
+        parts.push(fit.to_owned());
+        if self.options.job.machine.is_none() {
+            parts.push(
+                "The fabric is assumed to be a fat tree with no taper. For your own, give --machine a preset \
+                 or a file from `halocast machine import`."
+                    .into(),
+            );
+        }
+        if !device_runs.is_empty() {
+            parts.push(format!(
+                "CUDA drives none of the GPUs here, so the values under [gpu] and [device] are not measured, \
+                 and those that were assumed still are.\nOSU's benchmarks, built for these GPUs and \
+                 started with a GPU for each rank, give what `fit` needs:\n  {}",
+                device_runs.join("\n  ")
+            ));
+        }
+        Ok(parts.join("\n\n"))
+    }
+}
