@@ -125,8 +125,9 @@ impl Schedule {
                     picks.rotate_right(1);
                     picks[2..].shuffle(&mut self.random);
                 }
-                turns
-                    .extend(picks.into_iter().enumerate().map(|(turn, pick)| ((runs, turn), pick)));
+                // Long ladders get more turns, so that all advance by the same share.
+                let stride = 1000 / picks.len().max(1);
+                turns.extend((0..).zip(picks).map(|(turn, pick)| ((runs, turn * stride), pick)));
             }
         }
         turns.shuffle(&mut self.random);

@@ -100,11 +100,16 @@ pub fn measure(
     let each = start.elapsed().as_secs_f64() / f64::from(WARM_UPS - 1);
     let [each] = ranks.reduce(Reduction::Maximum, [each])?;
     let longest = if operation.runs_back_to_back() { LONGEST_TRAIN } else { 1 };
-    let train = ((TRAIN_TIME.0 / each) as u32).clamp(1, longest);
+    let longest = ((TRAIN_TIME.0 / each) as u32).clamp(1, longest);
     let fewest = if context.pace.is_some() { FEWEST_WHEN_PACED } else { FEWEST_ITERATIONS };
-    let affordable = affordable(context, each * f64::from(train)).max(fewest);
-    let iterations = context.problem.iterations.unwrap_or(affordable).max(1);
-    let times = time_each(context, operation, iterations, train)?;
+    let (iterations, train) = match context.problem.iterations {
+        Some(given) => {
+            let divides = |train: &u32| given.is_multiple_of(*train) && given / train >= fewest;
+            (given.max(1), (1..=longest).rfind(divides).unwrap_or(1))
+        }
+        None => ((affordable(context, each) / longest).max(fewest) * longest, longest),
+    };
+    let times = time_each(context, operation, iterations / train, train)?;
 
     let sent = operation.transfers().iter().filter_map(|transfer| match *transfer {
         Transfer::Send(_, bytes) | Transfer::Allreduce(bytes) => Some(bytes),
@@ -112,7 +117,7 @@ pub fn measure(
     });
     let sent = Volume::of(&sent.collect::<Vec<_>>());
     let [messages, bytes] = ranks.reduce(Reduction::Sum, [sent.messages, sent.bytes.0])?;
-    Ok(Report { messages, bytes: Bytes(bytes), ..report(context, &times, setup)? })
+    Ok(Report { messages, bytes: Bytes(bytes), iterations, ..report(context, &times, setup)? })
 }
 
 /// How many operations of `seconds` each fit in the budget.
