@@ -44,6 +44,11 @@ fn what_is_left_out_is_assumed() {
     let machine = read("format = 1\nnodes = 8");
     assert_eq!((machine.name.as_str(), machine.nodes, machine.gpu.is_none()), ("site", 8, true));
     for entry in machine.entries().iter().filter(|entry| entry.basis.is_some()) {
+        if entry.key.starts_with("runtime.") {
+            // A lock's defaults have spreads of their own, and none is narrower than the usual.
+            assert!(entry.spread >= 2.0 || entry.source.is_some(), "{entry:?}");
+            continue;
+        }
         let spread = if entry.key == "calls.persistent_ratio" { 1.2 } else { 2.0 };
         assert_eq!((entry.basis, entry.spread), (Some(Basis::Assumed), spread));
     }

@@ -18,6 +18,9 @@ use crate::survey::Survey;
 use crate::wires::Wires;
 use crate::{bracket, dense, injection, sample};
 
+const MANY_PEERS: u64 = 100;
+const MANY_MESSAGES: u64 = 50_000;
+
 /// The time of some stages, and its causes.
 #[derive(Default)]
 pub(crate) struct Span {
@@ -63,6 +66,13 @@ impl Span {
     }
 }
 
+/// Whether `item` is a table whose ranks have so many peers that they move as one. Alone in its span, it
+/// can be bracketed.
+fn is_nearly_dense(item: &Item<'_>, wires: &Wires<'_>) -> bool {
+    let least = (MANY_PEERS * u64::from(wires.ranks())).max(MANY_MESSAGES);
+    matches!(item, Item::Listed(exchange) if exchange.messages > least)
+}
+
 /// Simulates `items`.
 pub(crate) fn simulate<'a>(
     wires: &'a Wires<'a>,
@@ -72,11 +82,19 @@ pub(crate) fn simulate<'a>(
 ) -> Span {
     let empty = || Schedule::empty(wires, work);
     let (mut whole, mut open) = (Span::default(), empty());
+    let several = items.iter().filter(|item| item.messages() > 0).count() > 1;
     for item in items {
         if let Item::Streams(streams, flows) = item {
             whole.then(Span::listed(&std::mem::replace(&mut open, empty()), engine).0);
             let links = simulate(wires, work, flows, engine);
             whole.then(injection::span(wires.site.machine, work.layout, streams, links));
+            continue;
+        }
+        if engine == Engine::Fast && several && is_nearly_dense(item, wires) {
+            let mut alone = empty();
+            alone.push(item);
+            whole.then(Span::listed(&std::mem::replace(&mut open, empty()), engine).0);
+            whole.then(Span::listed(&alone, engine).0);
             continue;
         }
         let (Item::Rounds(rounds), Engine::Fast) = (item, engine) else {

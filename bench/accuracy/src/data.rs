@@ -35,6 +35,9 @@ pub struct Row {
     /// The size that its source gives it.
     #[serde(skip)]
     pub size: u64,
+    /// The messages that a simulation has to list, where they grow with the square of the ranks.
+    #[serde(skip)]
+    pub listed: u64,
     /// The points that its log says are shared.
     #[serde(skip)]
     pub shared_points: Option<u64>,

@@ -16,7 +16,8 @@ use crate::scores::median;
 /// The values that are tried on a machine's own large runs, and on how many of those.
 const INTERFERENCES: [f64; 6] = [0.01, 0.03, 0.06, 0.1, 0.16, 0.25];
 const NOISE_TIMES: [f64; 5] = [1e-8, 1e-7, 3e-7, 1e-6, 3e-6];
-const LEARNING_ROWS: usize = 32;
+const LEARNING_ROWS: usize = 24;
+const MOST_LISTED: u64 = 100_000;
 
 /// The values of which four nodes say nothing.
 #[derive(Clone, Copy)]
@@ -116,7 +117,10 @@ impl Study {
             interference = { assumed = interference, spread = 2.5 }
             noise_time = { assumed = noise_time, spread = 4 }
         };
-        merge(&mut machine, values);
+        // A job with a block of its own meets no other's traffic.
+        if self.large.iter().all(|row| row.allocation != "contiguous") {
+            merge(&mut machine, values);
+        }
         fs::write(self.program.folder.join("at-scale.toml"), machine.to_string())?;
         self.program.validate(name, rows, "at-scale.toml")
     }
@@ -125,6 +129,7 @@ impl Study {
     pub fn learn(&self) -> Result<AtScale> {
         eprintln!("learning from {}", self.name);
         let mut rows = self.large.clone();
+        rows.retain(|row| row.listed <= MOST_LISTED);
         rows.sort_by_key(|row| scrambled(&format!("{}{}", row.case, row.way)));
         rows.truncate(LEARNING_ROWS);
         let best = |candidates: &mut dyn Iterator<Item = AtScale>| -> Result<AtScale> {

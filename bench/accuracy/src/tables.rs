@@ -91,12 +91,11 @@ fn row(set: &mut DataSet, record: &Record) -> Result<Row> {
             // More pairs than a socket has ranks join the two halves of the node.
             let per_socket = row.ranks_per_node / set.count("node", "sockets").max(1);
             let is_halves = locality == "same-node" && pairs > per_socket;
-            let place = if is_halves { String::new() } else { format!(" --locality {locality}{spread}") };
+            let place =
+                if is_halves { String::new() } else { format!(" --locality {locality}{spread}") };
             let reversed = if record.text("recv_order") == "reversed" { " --reversed" } else { "" };
             let burst = option("messages", "messages");
-            format!(
-                "pingpong --bytes {bytes} --pairs {pairs}{place}{burst}{reversed}"
-            )
+            format!("pingpong --bytes {bytes} --pairs {pairs}{place}{burst}{reversed}")
         }
         "ring" if locality == "off-node" => {
             let spread = if record.text("sockets") == "1" { "" } else { " --spread-over socket" };
@@ -130,6 +129,7 @@ fn row(set: &mut DataSet, record: &Record) -> Result<Row> {
             // With as many neighbours as ranks, one is the rank itself.
             let neighbours =
                 record.number::<u64>("neighbours")?.min(row.nodes * row.ranks_per_node - 1);
+            row.listed = neighbours * row.nodes * row.ranks_per_node;
             format!("sparse --bytes {bytes} --neighbours {neighbours}")
         }
         _ => bail!("no workload is known for the pattern `{pattern}`"),
