@@ -20,7 +20,7 @@ pub enum Resource {
     RankCopy,
     /// A node's memory, for copies between its ranks.
     NodeMemory,
-    /// The way out of a socket.
+    /// From one socket to another.
     SocketLink,
     /// From one GPU to another of its node.
     GpuLink,

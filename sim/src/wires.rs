@@ -116,7 +116,7 @@ impl<'a> Wires<'a> {
                 memory_rate,
                 on_host && (every || memory_rate < node_copies),
             ),
-            (Resource::SocketLink, nodes * sockets, socket_rate, on_host),
+            (Resource::SocketLink, nodes * sockets * sockets, socket_rate, on_host),
             (Resource::GpuLink, nodes * gpus * gpus, pair, gpu.is_some()),
             (
                 Resource::GpuPort,
@@ -264,7 +264,8 @@ impl<'a> Wires<'a> {
             cross(port, 2 * target + 1);
         }
         if sender.socket != receiver.socket {
-            cross(socket, node * self.sockets + u32::from(sender.socket));
+            let source = node * self.sockets + u32::from(sender.socket);
+            cross(socket, source * self.sockets + u32::from(receiver.socket));
             return (Locality::SameNode, 0);
         }
         (if sender.cache == receiver.cache { Locality::SameCache } else { Locality::SameSocket }, 0)

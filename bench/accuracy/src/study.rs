@@ -57,7 +57,7 @@ pub struct Outcome<'a> {
     pub learned: AtScale,
     pub used: AtScale,
     pub rows: Vec<(&'a Row, Verdict)>,
-    /// The rows that it was fitted to.
+    /// The rows that it was fitted to, for a gather-scatter.
     pub fitted: Vec<(&'a Row, Verdict)>,
 }
 
@@ -153,7 +153,10 @@ impl Study {
     pub fn score(&self, used: AtScale, learned: AtScale) -> Result<Outcome<'_>> {
         eprintln!("predicting {}", self.name);
         let rows = self.large.iter().zip(self.predict("large", &self.large, used)?).collect();
-        let fitted = self.small.iter().zip(self.predict("small", &self.small, used)?).collect();
+        let fitted = match self.shared_points.is_empty() {
+            true => Vec::new(),
+            false => self.small.iter().zip(self.predict("small", &self.small, used)?).collect(),
+        };
         Ok(Outcome { study: self, learned, used, rows, fitted })
     }
 }
