@@ -1,9 +1,9 @@
 //! The time of an exchange of all with all, from the load on each link and on each rank.
 //!
 //! Ranks behind one NIC take the same routes, so they count as one sender. Where even those have too many
-//! pairs, a sample of shifts stands for all: each shift loads every NIC alike, as the whole exchange does.
+//! pairs, a [`PairSample`] of them stands for all.
 
-use halocast_models::Locality;
+use halocast_models::{Locality, Routing};
 use halocast_plan::phase::Matching;
 use halocast_plan::teams::Teams;
 use halocast_plan::traffic::Message;
@@ -13,7 +13,7 @@ use crate::cause::Cost;
 use crate::critical_path::Charges;
 use crate::items::Rounds;
 use crate::loads::{GLOBAL, Loads, Pressure};
-use crate::sample::stratified;
+use crate::pair_sample::PairSample;
 use crate::span::Span;
 use crate::tariff::TermsId;
 use crate::wires::{Post, Transit, Wires};
@@ -21,9 +21,14 @@ use crate::wires::{Post, Transit, Wires};
 /// Exchanges with at most this many messages are simulated message by message.
 pub(crate) const LISTED_MESSAGES: u64 = 20_000;
 
-/// The pairs of NICs that are routed, unless that leaves fewer shifts than `FEWEST_SHIFTS`.
+/// The pairs of NICs that are routed, unless that leaves each fewer peers than `FEWEST_PEERS`.
 const ROUTED_PAIRS: u64 = 4_000_000;
-const FEWEST_SHIFTS: u64 = 128;
+const FEWEST_PEERS: u64 = 128;
+
+/// Without adaptive routes few pairs share a cable, and the busiest is the one that the sample happens
+/// to favour. Each NIC then has up to this many peers, while all routes have no more links than that.
+const MOST_PEERS: u64 = 512;
+const ROUTED_LINKS: u64 = 160_000_000;
 
 /// Messages are sorted into this many periods by when they are sent.
 const PERIODS: usize = 8;
@@ -169,22 +174,36 @@ impl Tally<'_> {
         }
     }
 
-    /// Adds the messages between nodes, from at most `shifts` shifts.
-    fn add_crowds(&mut self, team: &Team<'_>, shifts: u32) {
-        let (wires, crowds) = (self.wires, &team.crowds);
-        let others = crowds.len() as u32 - 1;
-        for (shift, stands_for) in stratified(others, shifts.min(others)) {
-            let receivers = crowds.iter().cycle().skip(shift as usize + 1);
-            for (senders, receivers) in crowds.iter().zip(receivers) {
-                if senders.node == receivers.node {
+    /// The peers in the sample for each of `crowds`, some of which are those of `team`.
+    fn peers(&mut self, team: &Team<'_>, crowds: u64) -> u32 {
+        let mut links = 0;
+        for to in PairSample::new(team.members.len() as u32, FEWEST_PEERS as u32, 0).peers(0) {
+            self.post(team, 0, to);
+            links += self.links.len() as u64;
+        }
+        let affordable = match self.wires.site.machine.fabric.routing {
+            Routing::Adaptive => 0,
+            _ => ROUTED_LINKS * FEWEST_PEERS / (crowds * links.max(1)),
+        };
+        (ROUTED_PAIRS / crowds).max(affordable.clamp(FEWEST_PEERS, MOST_PEERS)) as u32
+    }
+
+    /// Adds the messages between nodes, from the pairs of crowds in `sample`.
+    fn add_crowds(&mut self, team: &Team<'_>, sample: PairSample) {
+        let wires = self.wires;
+        let brief = |crowd: &Crowd| (crowd.node, team.middle(crowd), crowd.members.len() as f32);
+        let crowds: Vec<_> = team.crowds.iter().map(brief).collect();
+        for (sender, &(node, from, senders)) in (0..).zip(&crowds) {
+            for receiver in sample.peers(sender) {
+                let (other_node, to, receivers) = crowds[receiver as usize];
+                if node == other_node {
                     continue;
                 }
-                let (from, to) = (team.middle(senders), team.middle(receivers));
                 let (post, period) = (self.post(team, from, to), self.period(team, from, to));
-                let pairs = (senders.members.len() * receivers.members.len()) as f64;
+                let pairs = f64::from(senders * receivers) * sample.stands_for();
                 let fabric =
                     &self.links[usize::from(wires.injection(post.transit.from).is_some())..];
-                self.periods[period].add(wires, &post, fabric, pairs * f64::from(stands_for));
+                self.periods[period].add(wires, &post, fabric, pairs);
                 self.note(post);
             }
         }
@@ -219,9 +238,10 @@ pub(crate) fn estimate(
     };
     let teams: Vec<_> = teams.iter().map(|members| Team::new(wires, members)).collect();
     let crowds: u64 = teams.iter().map(|team| team.crowds.len() as u64).sum();
-    for team in &teams {
+    let peers = tally.peers(&teams[0], crowds);
+    for (number, team) in (0..).zip(&teams) {
         tally.add_ranks(team);
-        tally.add_crowds(team, (ROUTED_PAIRS / crowds).max(FEWEST_SHIFTS) as u32);
+        tally.add_crowds(team, PairSample::new(team.crowds.len() as u32, peers, number));
     }
     let Tally { periods, busiest, farthest, terms, .. } = tally;
 

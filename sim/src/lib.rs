@@ -26,6 +26,7 @@ mod local;
 pub mod mapping;
 mod matrix;
 pub mod migration;
+mod pair_sample;
 pub mod placement;
 pub mod prediction;
 mod progress;

@@ -1,7 +1,10 @@
 //! The time of a long phase, from some of its rounds.
 
+use std::ops::Range;
+
 use halocast_plan::choices::Engine;
 use halocast_plan::phase::Rhythm;
+use rayon::prelude::*;
 
 use crate::critical_path::Exit;
 use crate::items::Rounds;
@@ -14,8 +17,12 @@ const SAMPLED_MESSAGES: u64 = 30_000;
 const FEWEST_ROUNDS: u64 = 24;
 const MOST_ROUNDS: u64 = 256;
 
+/// Shifting rounds of this many messages are simulated in two halves at once. With fewer that gains
+/// nothing, and with more it takes too much memory.
+const IN_HALVES: Range<u64> = 30_000..300_000;
+
 /// Its multiples are spread evenly modulo 1, and so fall in step with no count of nodes or switches.
-const GOLDEN_RATIO: f64 = 0.618_033_988_749_895;
+pub(crate) const GOLDEN_RATIO: f64 = 0.618_033_988_749_895;
 
 /// One of `count` things from each of `picks` equal stretches of them.
 pub(crate) fn stratified(count: u32, picks: u32) -> impl DoubleEndedIterator<Item = (u32, u32)> {
@@ -28,24 +35,35 @@ pub(crate) fn stratified(count: u32, picks: u32) -> impl DoubleEndedIterator<Ite
 }
 
 /// The span of `rounds`, or `None` if it has so few that all should be simulated.
-pub(crate) fn estimate<'a>(mut schedule: Schedule<'a>, rounds: &Rounds<'a>) -> Option<Span> {
+pub(crate) fn estimate<'a>(empty: Schedule<'a>, rounds: &Rounds<'a>) -> Option<Span> {
     let all = rounds.phase.rounds();
     // A rank without messages still has to pass through the round.
-    let each = rounds.exchange(0).messages.max(u64::from(schedule.wires.ranks()) / 4).max(1);
+    let each = rounds.exchange(0).messages.max(u64::from(empty.wires.ranks()) / 4).max(1);
     let picks = (SAMPLED_MESSAGES / each).clamp(FEWEST_ROUNDS, MOST_ROUNDS) as u32;
     if all <= picks + picks / 2 {
         return None;
     }
-    let is_steady = matches!(rounds.phase.rhythm(), Rhythm::Steady);
-    for (pick, (anywhere, _)) in (0..).zip(stratified(all, picks)) {
+    let listed = |sample: &[u32]| {
+        let mut schedule = Schedule::empty(empty.wires, empty.work);
+        sample.iter().for_each(|&round| schedule.push_round(rounds, round));
+        Span::listed(&schedule, Engine::Fast)
+    };
+    let (times, mut whole) = (f64::from(all) / f64::from(picks), Span::default());
+    if matches!(rounds.phase.rhythm(), Rhythm::Steady) {
         // Steady rounds may alternate between two partners, so they stay in their order.
-        schedule.push_round(rounds, if is_steady { (all - picks) / 2 + pick } else { anywhere });
+        let first = (all - picks) / 2;
+        let (span, outcome) = listed(&Vec::from_iter(first..first + picks));
+        let seconds = span.seconds + steady_pace(&outcome.exits) * f64::from(all - picks);
+        whole.append(span, seconds, times);
+        return Some(whole);
     }
-    let (span, outcome) = Span::listed(&schedule, Engine::Fast);
-    let pace =
-        if is_steady { steady_pace(&outcome.exits) } else { span.seconds / f64::from(picks) };
-    let (seconds, mut whole) = (span.seconds + pace * f64::from(all - picks), Span::default());
-    whole.append(span, seconds, f64::from(all) / f64::from(picks));
+    let sample: Vec<u32> = stratified(all, picks).map(|(round, _)| round).collect();
+    let parts = if IN_HALVES.contains(&each) { 2 } else { 1 };
+    let parts = sample.par_chunks(sample.len().div_ceil(parts));
+    for span in parts.map(|part| listed(part).0).collect::<Vec<_>>() {
+        let seconds = span.seconds * times;
+        whole.append(span, seconds, times);
+    }
     Some(whole)
 }
 

@@ -135,6 +135,25 @@ fn other_counts_meet_the_textbook() {
 }
 
 #[test]
+fn a_sampled_all_to_all_loads_the_busiest_cable_as_the_whole_does() {
+    let fabric = |lines: &str| format!("{WITHOUT_CONTENTION}fabric.routing = 'static'\n{lines}");
+    let dragonfly = "fabric.topology = 'dragonfly'\nfabric.nodes_per_group = 256";
+    // A local cable joins 16 nodes to the 16 groups behind each of its two switches.
+    let on_dragonfly = 2 * 16 * 16 * 256 + 16 * 16;
+    // In a ring of 64, shortest paths load each cable as an eighth of 64 x 64 pairs do.
+    let torus = "fabric.topology = 'torus'\nfabric.dimensions = [64, 16, 16]";
+    for (nodes, lines, pairs) in [(65_536, dragonfly, on_dragonfly), (16_384, torus, 8 * 16_384)] {
+        let text = fabric(lines).replace("nodes = 4096", &format!("nodes = {nodes}"));
+        let job =
+            Job { machine: Machine::from_toml(&text, "large").unwrap(), ..Job::textbook(nodes) };
+        let alltoall = Collective::new(Collective::ALLTOALL, Bytes(100_000));
+        let seconds = job.seconds(alltoall, Algorithm::Linear, Placement::Block, Engine::Fast);
+        let ratio = seconds / (f64::from(pairs) * 100e3 * BETA);
+        assert!((ratio - 1.0).abs() < 0.04, "{lines}: {ratio}");
+    }
+}
+
+#[test]
 fn a_ping_pong_is_one_way_and_a_halo_one_axis_after_another() {
     let (pairing, bytes) = (Pairing::default(), Bytes(50_000));
     let ping = Collective::new(Kind::PingPong { pairing, messages: 1, reversed: false }, bytes);
