@@ -17,6 +17,11 @@ use crate::wires::{Transit, later};
 const BUSY_SLICES: f64 = 32.0;
 const IDLE_SLICES: f64 = 10.0;
 
+/// The messages of a collective's round are alike, so among this many ranks its slices are so much wider.
+/// That more than halves the time of congested jobs, and moves the answer by up to 2%.
+const MANY_RANKS: u32 = 8192;
+const COARSE_SLICES: f64 = 4.0;
+
 /// A message of one exchange.
 #[derive(Clone, Copy)]
 pub(crate) struct Tag {
@@ -116,8 +121,12 @@ pub(crate) fn simulate(
     }
     let mut ended = Vec::new();
     for lowest in 0..progress.exchanges.len() {
+        let is_coarse =
+            schedule.exchanges[lowest].is_paced() && schedule.wires.ranks() >= MANY_RANKS;
+        let coarseness = if is_coarse { COARSE_SLICES } else { 1.0 };
         while progress.exchanges[lowest].remaining > 0 {
-            let busy = progress.solver.advance(progress.exchanges[lowest].slice, &mut ended);
+            let slice = progress.exchanges[lowest].slice * coarseness;
+            let busy = progress.solver.advance(slice, &mut ended);
             assert!(busy, "every receive of a plan has its send");
             for (tag, end) in ended.drain(..) {
                 progress.deliver(tag, end);
