@@ -2,6 +2,7 @@
 
 use anyhow::Result;
 use halocast_plan::units::Seconds;
+use halocast_plan::workload::Workload;
 use halocast_sim::advice::{self, Search};
 use halocast_sim::migration::rebalancing::{Method, recommend};
 use halocast_sim::prediction;
@@ -20,13 +21,19 @@ pub fn predict(job: &Job, json: bool) -> Result<String> {
     crate::case_particles::refuse_compute_time(&job.workload)?;
     let case = load(job)?;
     let engine = job.options.engine.unwrap_or_default();
-    let prediction = prediction::predict_choices(
+    let mut prediction = prediction::predict_choices(
         &site(&job.options, &case.machine, &case.block)?,
         &case.layout,
         &case.workload,
         case.choices,
         engine,
     )?;
+    if let Workload::Irregular(irregular) = &case.workload
+        && let Some(sent) =
+            irregular.counted_volume(case.choices, &case.layout, job.options.seed)?
+    {
+        (prediction.messages, prediction.bytes) = (sent.messages, sent.bytes);
+    }
     report::prediction::write(&case, &prediction, json)
 }
 

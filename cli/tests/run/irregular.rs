@@ -78,8 +78,12 @@ fn every_kernel_is_right_on_1_to_12_ranks_and_sends_what_is_predicted() {
         if row["kernel"] == "cg" {
             assert!(row["residual"].as_f64().unwrap() < 1e-9, "{job}");
         }
+        // `advise` has the expected values on which the times rest.
+        let advice = bench.json(&format!("advise {job}"));
         for field in ["messages", "bytes"] {
-            let [counted, expected] = [&row, &prediction].map(|one| one[field].as_f64().unwrap());
+            assert_eq!(row[field], prediction[field], "{job}: {field}");
+            let [counted, expected] =
+                [&row, &advice["candidates"][0]].map(|one| one[field].as_f64().unwrap());
             // The few vertices of a search's first and last levels make its partly filled buffers vary.
             let tolerance = if is_search && field == "messages" { 0.10 } else { 0.04 };
             assert!(

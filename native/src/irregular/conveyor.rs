@@ -53,6 +53,10 @@ impl<'a> Conveyor<'a> {
     }
 
     /// Takes each item to the owner of its first word, where `deliver` gets some of them at a time.
+    ///
+    /// # Panics
+    ///
+    /// If a first word is no key of the crew's blocks.
     pub fn push<const WORDS: usize>(
         &mut self,
         items: impl Iterator<Item = [u64; WORDS]>,
@@ -76,6 +80,10 @@ impl<'a> Conveyor<'a> {
     }
 
     /// Replaces each of `keys` by what `look_up` gives for it on its owner.
+    ///
+    /// # Panics
+    ///
+    /// If one is no key of the crew's blocks.
     pub fn gather(&mut self, keys: &mut [u64], look_up: impl Fn(u64) -> u64) -> Result<(), Error> {
         if self.hops.is_empty() {
             keys.iter_mut().for_each(|key| *key = look_up(*key));

@@ -1,4 +1,4 @@
-//! Counts exactly the requests of a product with the user's matrix.
+//! Counts exactly the messages of items whose keys are known.
 
 use rustc_hash::FxHashMap;
 
@@ -11,24 +11,36 @@ use crate::units::Rank;
 /// Items by two ranks.
 type Counts = FxHashMap<(Rank, Rank), u64>;
 
-pub(super) fn census(workload: &Irregular, rows: &Rows, route: &dyn Route) -> Census {
+/// The requests of a product with the matrix that has `rows`.
+pub(super) fn of_product(workload: &Irregular, rows: &Rows, route: &dyn Route) -> Census {
+    census(workload, route, |rank, thread| {
+        let own = share(workload.blocks.of(rank), thread, workload.injection.threads);
+        rows.columns[rows.places(own.start as usize..own.end as usize)].iter().copied()
+    })
+}
+
+/// One wave, in which each thread of each rank has an item for each of its `keys`.
+pub(super) fn census<K: Iterator<Item = u64>>(
+    workload: &Irregular,
+    route: &dyn Route,
+    keys: impl Fn(Rank, u32) -> K,
+) -> Census {
     let (blocks, injection) = (workload.blocks, workload.injection);
     let ranks = || (0..blocks.ranks()).map(Rank);
     let mut parts: Vec<_> = ranks().map(|rank| Part { rank, ..Part::default() }).collect();
     let (mut between, mut total) = (Counts::default(), Load::default());
-    let (mut for_owner, mut owners) = (vec![0u64; parts.len()], Vec::new());
+    let (mut for_owner, mut owners) = (vec![0u64; parts.len()], Vec::<Rank>::new());
     for thread in 0..injection.threads {
         let mut held = Counts::default();
         for rank in ranks() {
-            let own = share(blocks.of(rank), thread, injection.threads);
-            let columns = &rows.columns[rows.places(own.start as usize..own.end as usize)];
-            parts[rank.index()].made += columns.len() as f64;
-            for owner in columns.iter().map(|&column| blocks.owner(column)) {
+            for owner in keys(rank, thread).map(|key| blocks.owner(key)) {
                 if for_owner[owner.index()] == 0 {
                     owners.push(owner);
                 }
                 for_owner[owner.index()] += 1;
             }
+            let made: u64 = owners.iter().map(|owner| for_owner[owner.index()]).sum();
+            parts[rank.index()].made += made as f64;
             let row = owners
                 .drain(..)
                 .map(|owner| ((rank, owner), std::mem::take(&mut for_owner[owner.index()])));

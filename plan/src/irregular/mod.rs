@@ -6,6 +6,7 @@
 
 mod blocks;
 mod census;
+mod drawn;
 mod error;
 mod flows;
 mod frontiers;
@@ -22,10 +23,11 @@ use clap::ValueEnum;
 use serde::{Deserialize, Serialize};
 
 pub use self::blocks::{Blocks, share};
+pub use self::drawn::table_places;
 pub use self::error::IrregularError;
 pub use self::kronecker::Kronecker;
 pub use self::matrix::{Entry, RandomMatrix, Rows, SymmetricMatrix};
-pub use self::random::{below, centred, scramble};
+pub use self::random::{centred, scramble};
 pub use self::streams::{Effort, Streams};
 use crate::choices::{Algorithm, Buffers, Calls, Choices, display_as_value};
 use crate::units::Bytes;

@@ -81,7 +81,7 @@ impl Irregular {
     ) -> Result<(Streams, Vec<(Spread, Load)>), PlanError> {
         let route = Self::route(choices, layout)?;
         let Census { parts, flows, waves } = match &self.problem.matrix {
-            Some(matrix) => listed::census(self, matrix.rows(), &*route),
+            Some(matrix) => listed::of_product(self, matrix.rows(), &*route),
             None => uniform::census(self, layout, route.hops()),
         };
         let sums = match self.problem.kernel {
@@ -108,7 +108,7 @@ impl Irregular {
         load.times(if self.problem.kernel.is_answered() { 2.0 } else { 1.0 })
     }
 
-    fn volume(&self, load: Load) -> Volume {
+    pub(super) fn volume(&self, load: Load) -> Volume {
         let Load { messages, items } = self.with_answers(load);
         let bytes = self.problem.kernel.item() * items.round() as u64;
         Volume { messages: messages.round() as u64, bytes }

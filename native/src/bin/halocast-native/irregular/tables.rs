@@ -7,14 +7,13 @@ use anyhow::Result;
 use halocast_native::Error;
 use halocast_native::irregular::Crew;
 use halocast_native::mpi::Reduction;
-use halocast_plan::irregular::{below, scramble};
+use halocast_plan::irregular::{scramble, table_places};
 
 use super::{Given, Runnable, Verdict};
 
-/// Each thread's places. Item i has the same place however many ranks and threads there are.
+/// Each thread's places.
 fn draw_places(crew: &mut Crew<'_>, Given { blocks, seed }: Given) -> Result<Vec<Vec<u64>>, Error> {
-    let (own, key) = (blocks.of(crew.ranks().rank()), scramble([seed]));
-    let place = |item| below(blocks.keys(), scramble([key ^ item]));
+    let (own, place) = (blocks.of(crew.ranks().rank()), table_places(blocks.keys(), seed));
     crew.each(|thread| Ok(thread.share(own.clone()).map(place).collect()))
 }
 
