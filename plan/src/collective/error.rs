@@ -8,10 +8,10 @@ use crate::units::Rank;
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 #[allow(missing_docs, reason = "each message says what its variant means")]
 pub enum CollectiveError {
-    #[error("{algorithm} does not serve {workload}; choose one of {}", listed(serving))]
+    #[error("{algorithm} does not serve {workload}; choose {}", listed(serving))]
     Algorithm { algorithm: Algorithm, workload: &'static str, serving: Vec<Algorithm> },
     #[error(
-        "{algorithm} forms no groups of a given size; leave --group out, or choose one of {}",
+        "{algorithm} forms no groups of a given size; leave --group out, or choose {}",
         listed(serving)
     )]
     NoGroups { algorithm: Algorithm, serving: Vec<Algorithm> },
@@ -42,5 +42,6 @@ pub enum CollectiveError {
 }
 
 fn listed(values: &[Algorithm]) -> String {
-    values.iter().map(Algorithm::to_string).collect::<Vec<_>>().join(", ")
+    let names: Vec<_> = values.iter().map(Algorithm::to_string).collect();
+    format!("{}{}", if names.len() > 1 { "one of " } else { "" }, names.join(", "))
 }
