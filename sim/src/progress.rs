@@ -18,7 +18,7 @@ const BUSY_SLICES: f64 = 32.0;
 const IDLE_SLICES: f64 = 10.0;
 
 /// The messages of a collective's round are alike, so among this many ranks its slices are so much wider.
-/// That more than halves the time of congested jobs, and moves the answer by up to 2%.
+/// That more than halves the time of congested jobs, and moves the answer by up to 3%.
 const MANY_RANKS: u32 = 8192;
 const COARSE_SLICES: f64 = 4.0;
 

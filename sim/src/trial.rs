@@ -86,19 +86,29 @@ pub(crate) fn explore(
     if first.iter().any(|(choices, ..)| choices.check().is_ok()) {
         first.retain(|(choices, ..)| choices.check().is_ok());
     }
-    let (library, routed): (Vec<_>, Vec<_>) =
-        first.into_iter().partition(|(choices, ..)| choices.algorithm == Algorithm::Allreduce);
+    // These wait for a time to beat, because their local work alone often rules them out.
+    let is_large_collective = large && matches!(workload, Workload::Collective { .. });
+    let (doubtful, usual): (Vec<_>, Vec<_>) = first.into_iter().partition(|(choices, ..)| {
+        choices.algorithm == Algorithm::Allreduce
+            || (is_large_collective && choices.buffers != search.buffers[0])
+    });
     // The exact engine takes the default alone first, so that a job past its limit is refused at once.
-    let (alone, together) = routed.split_at(routed.len().min(usize::from(engine == Engine::Exact)));
+    let (alone, together) = usual.split_at(usual.len().min(usize::from(engine == Engine::Exact)));
     let mut verdicts = [trial.run(alone, None)?, trial.run(together, None)?].concat();
     let time = |verdict: &Verdict| verdict.1.as_ref().ok().map(|prediction| prediction.seconds);
-    let hopeless =
-        verdicts.iter().find_map(time).filter(|_| large).map(|default| default * HOPELESS);
-    verdicts.extend(trial.run(&library, hopeless)?);
+    let mut times = verdicts.iter().filter_map(time);
+    let hopeless = if is_large_collective {
+        times.min_by(|one, other| one.0.total_cmp(&other.0)).map(|fastest| fastest * OUT_OF_REACH)
+    } else {
+        times.next().filter(|_| large).map(|default| default * HOPELESS)
+    };
+    verdicts.extend(trial.run(&doubtful, hopeless)?);
 
-    let tried = routed.iter().chain(&library).zip(&verdicts);
-    let mut ranked: Vec<_> =
-        tried.filter_map(|(&combination, verdict)| Some((time(verdict)?, combination))).collect();
+    let tried = usual.iter().chain(&doubtful).zip(&verdicts);
+    let mut ranked: Vec<_> = tried
+        .clone()
+        .filter_map(|(&combination, verdict)| Some((time(verdict)?, combination)))
+        .collect();
     ranked.sort_by(|one, other| one.0.0.total_cmp(&other.0.0));
     let reach = ranked.first().map_or(Seconds(0.0), |fastest| fastest.0 * OUT_OF_REACH);
     let mut seen = HashSet::new();
@@ -121,7 +131,7 @@ pub(crate) fn explore(
         );
     }
     // Where a fault rules out every way with the first calls, an algorithm may still run over others.
-    for (&(choices, placement, discovery), (_, verdict)) in routed.iter().zip(&verdicts) {
+    for (&(choices, placement, discovery), (_, verdict)) in tried {
         let broken = verdict.as_ref().is_err_and(|reason| reason.starts_with(faults::BROKEN));
         if broken && placement == 0 && !seen.contains(&(choices.algorithm, choices.buffers)) {
             let others = search.calls[1..].iter().map(|&calls| Choices { calls, ..choices });
@@ -220,11 +230,14 @@ impl Trial<'_> {
             return Ok(Err(objection));
         }
         let simulation = Simulation::new(self.site, layout, self.workload, &plan)?;
-        let (memory, least) = (simulation.memory, simulation.lower_bound());
+        let memory = simulation.memory;
         if !memory.fits() {
             return Ok(Err(memory.to_string()));
         }
-        if hopeless.is_some_and(|hopeless| least > hopeless) {
+        if let Some(hopeless) = hopeless
+            && let least = simulation.lower_bound()
+            && least > hopeless
+        {
             return Ok(Err(format!("it takes {least} for its local work alone")));
         }
         simulation.run(self.engine).map(Ok)

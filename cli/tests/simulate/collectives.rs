@@ -52,6 +52,20 @@ fn the_advice_changes_with_the_size() {
 }
 
 #[test]
+fn large_jobs_leave_out_only_staged_ways_that_cannot_win() {
+    let job = "allreduce --machine frontier --nodes 1024 --bytes 1MiB --calls send-recv --placement block";
+    let advice = json(&format!("advise {job}"));
+    let dropped = advice["dropped"].as_array().unwrap();
+    assert!(!dropped.is_empty() && advice["default"]["algorithm"] == "ring");
+    for way in dropped {
+        assert_eq!(way["buffers"], "staged");
+        let algorithm = way["algorithm"].as_str().unwrap();
+        let alone = json(&format!("predict {job} --buffers staged --algorithm {algorithm}"));
+        assert!(number(&alone, "seconds") > 2.0 * number(&advice["candidates"][0], "seconds"));
+    }
+}
+
+#[test]
 fn gpu_buffers_and_bricks_change_the_time() {
     let seconds = |line: &str| number(&json(&format!("predict {line}")), "seconds");
     let alltoall = "alltoall --machine polaris --nodes 4 --bytes 1MiB";
