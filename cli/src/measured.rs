@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::path::PathBuf;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use clap::Args;
 use halocast_models::Machine;
 use halocast_plan::choices::Choices;
@@ -26,7 +26,7 @@ pub struct Sources {
 }
 
 /// A job with its defaults filled in.
-#[derive(Clone, Serialize)]
+#[derive(Clone, Debug, Serialize)]
 pub struct Setting {
     #[serde(skip)]
     pub workload_name: &'static str,
@@ -58,12 +58,24 @@ impl Sources {
     /// Reads the files, and says on standard error what was left out of them.
     pub fn load(&self) -> Result<Measured> {
         let machine = case::machine(&self.given.job)?;
-        let mut rows = Vec::new();
+        let (mut rows, mut has_log, mut has_nccl_tests) = (Vec::new(), false, false);
         for file in &self.files {
             let contents = measurements::read(file, &self.given)?;
             contents.notes.iter().for_each(|note| eprintln!("note: {note}"));
+            has_log |= contents.has_solver_log;
+            has_nccl_tests |= contents.has_nccl_tests;
             rows.extend(contents.measurements);
         }
+        let Given { mesh, global_box, order, collective, .. } = &self.given;
+        ensure!(
+            has_log || (mesh.is_none() && global_box.is_none() && order.is_none()),
+            "--mesh, --global-box and --order describe a solver's log, and no row comes from one; \
+             put them in the workload of the rows that they are for"
+        );
+        ensure!(
+            has_nccl_tests || collective.is_none(),
+            "--collective describes the output of nccl-tests, and no row comes from that; leave it out"
+        );
         Measured::new(machine, rows)
     }
 }
@@ -85,7 +97,20 @@ impl Measured {
             .par_iter()
             .map(|row| plan(&machine, row).with_context(|| place_of(row)))
             .collect();
-        let (experiments, settings) = planned.into_iter().collect::<Result<_>>()?;
+        // Rows that spell out the defaults are of the same job as those that leave them out.
+        let (mut jobs, mut merged) = (HashMap::new(), Vec::new());
+        let (mut experiments, mut settings) = (Vec::new(), Vec::new());
+        for (row, planned) in distinct.into_iter().zip(planned) {
+            let ((experiment, setting), options) = (planned?, &row.job.options);
+            let rest = (options.discovery, &options.allocation, options.engine, options.seed);
+            let job = format!("{:?} {setting:?} {rest:?}", row.job.workload);
+            merged.push(*jobs.entry((job, row.timing)).or_insert_with(|| {
+                experiments.push(experiment);
+                settings.push(setting);
+                settings.len() - 1
+            }));
+        }
+        observations.iter_mut().for_each(|row| row.experiment = merged[row.experiment]);
         Ok(Self { machine, rows, observations, experiments, settings })
     }
 

@@ -54,6 +54,9 @@ fn a_file_reads_the_same_however_it_is_saved() {
     let german = CLEAN.replace(',', ";").replace('.', ",");
     for variant in [
         format!("Runs of March, on the new partition\n\n{CLEAN}"),
+        format!("Runs by date, workload, size\nWorkload;;;;;\n{german}"),
+        CLEAN.replace("1.5e-3", "1.5 MS").replace("gs", "bin/halocast run gs"),
+        CLEAN.replace('\n', ",\"two\nlines, with 1, 2\"\n"),
         format!("\u{feff}{}", CLEAN.replace('\n', "\r\n")),
         format!("sep=;\n{german};;;;;\n"),
         german.replace("1024", "1.024"),
@@ -83,6 +86,7 @@ fn what_is_wrong_or_ambiguous_is_named_with_its_line() {
         ("\ngs", "\n\n\ngather", "runs.csv:5: workload `gather --order 3`: start with one of"),
         ("bruck", "brook", "invalid value 'brook'"),
         ("--bytes 4096", "--nodes 8", "keep one"),
+        ("\nalltoall", "\n# a,\"b\nalltoall", "runs.csv:2: a quote is not closed"),
         ("seconds", "time", "no column `seconds`"),
         ("buffers", "Nodes", "twice"),
         ("workload", "# halocast measurements format 2\nworkload", "upgrade"),
@@ -91,6 +95,16 @@ fn what_is_wrong_or_ambiguous_is_named_with_its_line() {
         let message = read(&CLEAN.replace(from, to)).unwrap_err();
         assert!(message.contains(cause), "{message}");
     }
+}
+
+#[test]
+fn options_that_no_row_can_use_are_named() {
+    let folder = Folder::new().with("runs.csv", CLEAN);
+    assert!(folder.refusal("validate runs.csv --order 3").contains("solver's log"));
+    assert!(folder.refusal("validate runs.csv --collective alltoall").contains("nccl-tests"));
+    let text = CLEAN.replace("gs", "gs --machine polaris");
+    let contents = measurements::parse(&text, Path::new("runs.csv"), &Given::default()).unwrap();
+    assert!(contents.notes[0].contains("--machine"), "{:?}", contents.notes);
 }
 
 #[test]

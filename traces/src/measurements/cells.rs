@@ -51,6 +51,8 @@ pub(super) fn number(text: &str, commas_part_cells: bool) -> Result<f64, String>
 pub(super) fn seconds(text: &str, commas_part_cells: bool) -> Result<f64, String> {
     let units =
         [("ns", 1e9), ("us", 1e6), ("\u{b5}s", 1e6), ("\u{3bc}s", 1e6), ("ms", 1e3), ("s", 1.0)];
+    let text = text.to_lowercase();
+    let text = text.as_str();
     let with_unit = units.iter().find_map(|&(unit, per)| Some((text.strip_suffix(unit)?, per)));
     let (digits, per_second) = with_unit.unwrap_or((text, 1.0));
     let seconds = number(digits.trim_end(), commas_part_cells)? / per_second;

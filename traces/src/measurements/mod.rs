@@ -79,6 +79,10 @@ pub struct Contents {
     pub measurements: Vec<Measurement>,
     /// What was left out, and why.
     pub notes: Vec<String>,
+    /// Whether any come from nccl-tests.
+    pub has_nccl_tests: bool,
+    /// Whether any come from a solver's log.
+    pub has_solver_log: bool,
 }
 
 /// What the command line says for the files that do not say it themselves.
@@ -157,12 +161,16 @@ pub fn parse(text: &str, path: &Path, given: &Given) -> Result<Contents, Measure
     let invalid = |problem: Problem| problem.in_file(path);
     let mut parser = words::Parser::new(&given.job);
     let mut found = Found::default();
+    let mut read_by = [false; 4];
     let folder = match table::read(&text, &parser, &mut found).map_err(invalid)? {
         true => path.parent().unwrap_or(Path::new("")),
         false => {
             // One job script may have run several programs.
-            for reader in [osu::read, imb::read, nccl::read, nek::read] {
+            let readers = [osu::read, imb::read, nccl::read, nek::read];
+            for (reader, has_rows) in readers.into_iter().zip(&mut read_by) {
+                let before = found.records.len();
                 reader(&text, given, &mut found).map_err(invalid)?;
+                *has_rows = found.records.len() > before;
             }
             Path::new("")
         }
@@ -174,6 +182,11 @@ pub fn parse(text: &str, path: &Path, given: &Given) -> Result<Contents, Measure
             false => MeasurementError::Empty { path, reasons: found.notes.join("; ") },
         });
     }
+    if found.records.iter().any(|record| record.workload.to_lowercase().contains("--machine")) {
+        found
+            .note("--machine in a row is not used; the machine is that of this command".to_owned());
+    }
+    let [.., has_nccl_tests, has_solver_log] = read_by;
     let file: Arc<Path> = path.into();
     let measurement = |record: Record| {
         let (job, workload) = parser.job(&record, folder).map_err(invalid)?;
@@ -184,5 +197,7 @@ pub fn parse(text: &str, path: &Path, given: &Given) -> Result<Contents, Measure
     Ok(Contents {
         measurements: found.records.into_iter().map(measurement).collect::<Result<_, _>>()?,
         notes: found.notes.iter().map(|note| format!("{}: {note}", path.display())).collect(),
+        has_nccl_tests,
+        has_solver_log,
     })
 }

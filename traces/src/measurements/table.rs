@@ -33,9 +33,13 @@ fn is_header(row: &StringRecord) -> bool {
     row.len() > 1 && row.iter().any(is_workload)
 }
 
+fn names_seconds(row: &StringRecord) -> bool {
+    row.iter().any(|cell| column_name(cell) == "seconds")
+}
+
 /// Reads `text` if it is a measurement file, and says whether it is.
 pub(super) fn read(text: &str, parser: &Parser<'_>, found: &mut Found) -> Result<bool, Problem> {
-    let (mut offset, mut has_format) = (0, false);
+    let (mut offset, mut has_format, mut chosen) = (0, false, None);
     for (line, above) in text.split_inclusive('\n').zip(0..).take(TITLE_LINES) {
         if let Some(format) = cells::count_after(&line.to_lowercase(), FORMAT_LINE) {
             if format != FORMAT {
@@ -45,16 +49,22 @@ pub(super) fn read(text: &str, parser: &Parser<'_>, found: &mut Found) -> Result
             }
             has_format = true;
         }
-        let heads = |separator: &u8| rows(line, *separator).flatten().any(|row| is_header(&row));
+        let heading =
+            |&separator: &u8| Some((separator, rows(line, separator).flatten().find(is_header)?));
         let may_be_header = line.to_lowercase().contains("workload");
-        if let Some(separator) = b",;\t|".iter().copied().filter(|_| may_be_header).find(heads) {
+        if let Some((separator, row)) = b",;\t|".iter().filter(|_| may_be_header).find_map(heading)
+        {
             let table = Table { text: &text[offset..], separator, above, has_format };
-            table.read(parser, found)?;
-            return Ok(true);
+            if names_seconds(&row) {
+                chosen = Some(table);
+                break;
+            }
+            // It is a title if a whole header follows, and otherwise the header at fault.
+            chosen = chosen.or(Some(table));
         }
         offset += line.len();
     }
-    Ok(false)
+    chosen.map_or(Ok(false), |table| table.read(parser, found).map(|()| true))
 }
 
 struct Table<'a> {
@@ -77,9 +87,13 @@ impl Table<'_> {
             let empty_lines =
                 self.text.bytes().skip(byte).take_while(|&byte| byte == b'\n').count();
             let line = self.above + line + empty_lines as u64;
-            if is_header(&row)
-                && (columns.is_empty() || row.iter().any(|cell| column_name(cell) == "seconds"))
-            {
+            let next = rows.peek().and_then(StringRecord::position);
+            let end = next.map_or(self.text.len(), |at| at.byte() as usize);
+            if self.hides_a_row(self.text.get(byte + empty_lines..end).unwrap_or(""), &columns) {
+                let fix = "a quote is not closed, and takes in the rows below; close or remove it";
+                return Err(Problem::at(line, fix));
+            }
+            if is_header(&row) && (columns.is_empty() || names_seconds(&row)) {
                 columns = header(&row, parser, found).map_err(|fix| Problem::at(line, fix))?;
                 continue;
             }
@@ -100,6 +114,16 @@ impl Table<'_> {
             found.note("it has a header and no rows".to_owned());
         }
         Ok(())
+    }
+
+    /// Whether a later line of what was read as one row has a time of its own. A note may have line ends.
+    fn hides_a_row(&self, written: &str, columns: &[String]) -> bool {
+        let column = columns.iter().position(|name| name == "seconds");
+        written.lines().skip(1).any(|line| {
+            let row = rows(line, self.separator).flatten().next().unwrap_or_default();
+            let time = column.and_then(|column| row.get(column));
+            time.is_some_and(|time| cells::seconds(time, false).is_ok())
+        })
     }
 
     fn record(

@@ -70,6 +70,11 @@ impl<'a> Parser<'a> {
 
     fn words(&self, record: &Record) -> Result<(Vec<String>, String), String> {
         let mut words = shlex::split(&record.workload).ok_or("a quote is not closed")?;
+        // A whole command, as `fit` suggests it or a job script has it.
+        let is_command = words.len() > 2
+            && Path::new(&words[0].to_lowercase()).ends_with("halocast")
+            && words[1].eq_ignore_ascii_case("run");
+        words.drain(..if is_command { 2 } else { 0 });
         let is_name = |(index, word): &(usize, &mut String)| *index == 0 || word.starts_with("--");
         for (_, word) in words.iter_mut().enumerate().filter(is_name) {
             let end = word.find('=').unwrap_or(word.len());
