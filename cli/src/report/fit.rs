@@ -103,7 +103,7 @@ pub fn write(
             )
         };
         parts.push(format!(
-            "These runs would help most:{}",
+            "These runs would help most, each with --save FILE and this --machine:{}",
             fit.next_runs.iter().map(line).collect::<String>()
         ));
     }
@@ -153,6 +153,7 @@ fn value_row(Finding { before, after, knowledge, slowest }: &Finding) -> Vec<Str
     let bound = slowest.as_ref().map(|slowest| format!("no slower than {}", short(slowest)));
     let remark = match knowledge {
         Knowledge::Together => "only together with others".to_owned(),
+        Knowledge::Weak => bound.unwrap_or("hardly narrowed".to_owned()),
         Knowledge::Capped => "held at what its published figure allows".to_owned(),
         Knowledge::Bounded => bound.unwrap_or("bounded on one side".to_owned()),
         Knowledge::Measured | Knowledge::Unseen => String::new(),

@@ -215,9 +215,11 @@ fn measurements_that_give_no_machine_leave_the_output_as_it_was() {
         .with("few.csv", synthetic::file(&jobs[..2], [1e-6; 6]))
         .with("both.csv", synthetic::file(&jobs, contradictory))
         .with("falling.csv", synthetic::file(&jobs, (0..20).map(|row| 0.5f64.powi(row))))
+        .with("same.csv", "workload,buffers,nodes,seconds\ngs,,,1e-3\ngs,host,,1e-3\ngs,,1,1e-3\n")
         .with("wide.csv", "workload,nodes,seconds\ngs,1,1e-3\ngs,999,1e-3\n");
     for (file, cause) in [
         ("few.csv", "at least 3 different jobs"),
+        ("same.csv", "these are of 1"),
         ("both.csv", "contradict"),
         ("falling.csv", "contradict"),
         ("wide.csv", "wide.csv:3"),

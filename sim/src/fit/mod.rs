@@ -38,6 +38,10 @@ const CONTRADICTIONS: [(f64, f64); 2] = [(0.45, 2.0), (0.3, 3.0)];
 const OUTLIER_DEVIATIONS: f64 = 4.0;
 const OUTLIER_FACTOR: f64 = 1.25;
 
+/// A value stays in doubt if its spread is above this, and its logarithm keeps this share.
+const WIDE_SPREAD: f64 = 1.4;
+const HARDLY_NARROWED: f64 = 0.9;
+
 /// The result of a fit.
 #[derive(Debug)]
 pub struct Fit {
@@ -78,6 +82,8 @@ pub enum Knowledge {
     Measured,
     /// They give only its sum or product with others.
     Together,
+    /// They depend on it, but leave it about as uncertain as it was.
+    Weak,
     /// They bound it on one side.
     Bounded,
     /// They ask for more than its published figure allows, and it is held there.
@@ -222,11 +228,13 @@ fn findings(search: &Search<'_>, best: &Objective<'_>, posterior: &Posterior) ->
     let continuous = entries.map(|(value, (after, parameter))| {
         let slowest = posterior.slowest[value].map(|slowdown| parameter.slowed(slowdown));
         let is_capped = parameter.ceiling.is_some() && best.at[value] <= parameters.limits[value].0;
+        let is_weak = after.spread > WIDE_SPREAD.max(parameter.entry.spread.powf(HARDLY_NARROWED));
         let knowledge = match posterior.seen[value] {
             true if is_capped => Knowledge::Capped,
             true if posterior.together.iter().any(|set| set.contains(&value)) => {
                 Knowledge::Together
             }
+            true if is_weak => Knowledge::Weak,
             true => Knowledge::Measured,
             false if slowest.is_some() => Knowledge::Bounded,
             false if best.at[value] != 0.0 => Knowledge::Together,

@@ -14,6 +14,12 @@ const MOST_RUNS: usize = 3;
 /// A run whose logarithm is predicted to within this deviation is not worth a job.
 const KNOWN: f64 = 0.08;
 
+/// Of runs with this share of the greatest variance, that on the fewest nodes is chosen.
+const NEARLY_AS_GOOD: f64 = 0.7;
+
+/// Jobs of up to this many nodes are all as easy to get.
+const SMALL_JOB_NODES: u32 = 4;
+
 /// The `candidates` whose times the values leave most in doubt, each given those before it.
 pub(super) fn choose(
     search: &Search<'_>,
@@ -38,9 +44,13 @@ pub(super) fn choose(
     while runs.len() < MOST_RUNS {
         let variances =
             gradients.iter().map(|gradient| dot(gradient, &covariance.apply(gradient))).enumerate();
+        let variances: Vec<_> = variances.filter(|one| one.1.sqrt() > KNOWN).collect();
+        let most = variances.iter().map(|one| one.1).fold(0.0, f64::max);
+        let cost = |candidate: usize| candidates[candidate].traits.nodes.max(SMALL_JOB_NODES);
         let Some((candidate, variance)) = variances
-            .max_by(|one, other| one.1.total_cmp(&other.1))
-            .filter(|most| most.1.sqrt() > KNOWN)
+            .into_iter()
+            .filter(|one| one.1 >= NEARLY_AS_GOOD * most)
+            .max_by(|one, other| cost(other.0).cmp(&cost(one.0)).then(one.1.total_cmp(&other.1)))
         else {
             break;
         };

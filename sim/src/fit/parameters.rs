@@ -9,6 +9,10 @@ use crate::matrix::Matrix;
 /// A fit changes no value by more than this factor.
 const MOST_CHANGE: f64 = 1e5;
 
+/// No core copies more bytes in a second, even between caches. Without this limit, one slow row can be
+/// explained by a fast copy within a socket, against which those of other localities weigh on the memory.
+const FASTEST_COPY: f64 = 64e9;
+
 /// The deviation of the overlap's logarithm. It is wide, so that its limits of 1 and 2 are all that counts.
 const OVERLAP_DEVIATION: f64 = 1.0;
 
@@ -75,7 +79,10 @@ impl Parameter {
 
     /// The least and the greatest slowdown, within what a machine file takes.
     fn limits(&self) -> (f64, f64) {
+        let key = &self.entry.key;
+        let is_copy = key.starts_with("host.same_") && key.ends_with(".rank_rate");
         let (least, most) = match self.number.unit {
+            Unit::BytesPerSecond if is_copy => (1.0, self.ceiling.unwrap_or(FASTEST_COPY)),
             Unit::BytesPerSecond => (1.0, self.ceiling.unwrap_or(1e18)),
             // A list of ratios is a taper, and uplinks gain nothing by carrying more than comes to them.
             Unit::Ratio if self.entry.text.starts_with('[') => (1.0, 1e3),

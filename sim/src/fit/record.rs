@@ -30,10 +30,12 @@ pub(super) fn fingerprint(observations: &[Observation]) -> String {
 /// Each parameter's entry after the fit.
 pub(super) fn entries(best: &Objective<'_>, posterior: &Posterior) -> Vec<Entry> {
     let entry = |(value, parameter): (usize, &super::parameters::Parameter)| {
-        if !posterior.seen[value] && best.at[value] == 0.0 {
+        let spread = (NORMAL_90 * posterior.deviation(value)).exp();
+        let is_narrowed =
+            posterior.seen[value] && spread.ln() < 0.999 * parameter.entry.spread.ln();
+        if !is_narrowed && best.at[value] == 0.0 {
             return parameter.entry.clone();
         }
-        let spread = (NORMAL_90 * posterior.deviation(value)).exp();
         Entry {
             basis: Some(Basis::Fitted),
             spread: rounded(spread, 6).clamp(LEAST_SPREAD, 1000.0),
