@@ -13,7 +13,7 @@ use halocast_plan::layout::{Layout, check_rank_count};
 use halocast_plan::mesh::{Mesh, MeshSharing, Partition, partition};
 use halocast_plan::units::Bytes;
 use halocast_plan::workload::Workload;
-use halocast_sim::placement::place;
+use halocast_sim::placement::Placer;
 use halocast_sim::site::Site;
 use halocast_traces::allocation::AllocationOption;
 use halocast_traces::job::{
@@ -134,7 +134,8 @@ impl Case {
         let layout = match &placement {
             PlacementOption::Rule(rule) => {
                 let site = site(options, &machine, &block)?;
-                place(*rule, &site, &block, &workload, choices, options.seed)?
+                let (workload, seed) = (&workload, options.seed);
+                Placer { workload, choices, engine: None, seed }.place(*rule, &site, &block)?
             }
             PlacementOption::File(path) => read_placement(path, &block)?,
         };

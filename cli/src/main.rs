@@ -1,5 +1,6 @@
 //! The `halocast` program: arguments in, tables or JSON out.
 
+mod balance;
 mod calibrate;
 mod case;
 mod case_collective;
@@ -57,10 +58,11 @@ enum Command {
     Place {
         #[command(flatten)]
         job: Job,
-        /// The folder for the launchers' files
-        #[arg(long, global = true, value_name = "DIR")]
-        out: Option<std::path::PathBuf>,
+        #[command(flatten)]
+        options: place::PlaceOptions,
     },
+    /// Share out more tasks than ranks by their loads, moving no more than pays
+    Balance(Box<balance::BalanceOptions>),
     /// Run the exchange on MPI, time it, and verify its result
     Run {
         #[command(flatten)]
@@ -122,7 +124,8 @@ fn execute(Arguments { command, json }: Arguments) -> Result<ExitCode> {
         Command::Run { job, options } => return conclude(run::run(job, &options, json)?),
         Command::Check(options) => return conclude(check::check(&options, json)?),
         Command::Calibrate(options) => return conclude(calibrate::calibrate(&options, json)?),
-        Command::Place { job, out } => place::place(job, out.as_deref(), json)?,
+        Command::Place { job, options } => place::place(job, &options, json)?,
+        Command::Balance(options) => balance::balance(&options, json)?,
         Command::Machine(MachineCommand::Import(options)) => import::import(*options, json)?,
         Command::Fit(options) => fit::command(&options, json)?,
         Command::Validate(sources) => validate::command(&sources, json)?,

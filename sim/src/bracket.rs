@@ -151,6 +151,16 @@ struct Bracket<'a> {
 
 /// The outcome of `schedule`, if it has one exchange and the bracket is narrow.
 pub(crate) fn estimate(schedule: &Schedule<'_>, survey: &Survey) -> Option<Outcome> {
+    solve(schedule, survey).filter(|&(_, ends)| is_narrow(ends)).map(|(outcome, _)| outcome)
+}
+
+/// Whether a bracket counts as an answer.
+pub(crate) fn is_narrow([early, late]: [f64; 2]) -> bool {
+    late - early <= TOLERANCE * late
+}
+
+/// The likely outcome of `schedule`, if it has one exchange, with its early and its late end.
+pub(crate) fn solve(schedule: &Schedule<'_>, survey: &Survey) -> Option<(Outcome, [f64; 2])> {
     let ([exchange], [pressure]) = (&schedule.exchanges[..], &survey.exchanges[..]) else {
         return None;
     };
@@ -175,15 +185,12 @@ pub(crate) fn estimate(schedule: &Schedule<'_>, survey: &Survey) -> Option<Outco
             lower.include(upper);
             lower
         });
-    if late - early > TOLERANCE * late {
-        return None;
-    }
     let mut outcome = Outcome::new(schedule);
     outcome.exits[0] = vec![Exit::default(); bracket.tails.len()];
     outcome.exits[0][rank.index()] =
         Exit { time: (end - bracket.tails[rank.index()]) as f32, wait };
     outcome.finish(rank, end);
-    Some(outcome)
+    Some((outcome, [early, late]))
 }
 
 /// Each link's flows, and each rank's time to receive.

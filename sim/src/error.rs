@@ -35,6 +35,8 @@ pub enum SimError {
         "the job needs {needed} nodes, but its allocation has {listed}; list more, or use fewer"
     )]
     TooFewHosts { needed: u32, listed: usize },
+    #[error("the job needs {needed} nodes, but only {free} are free; list more, or use fewer")]
+    TooFewFree { needed: u32, free: usize },
     #[error("{buffers} buffers need GPUs, and {machine} has none; use host buffers")]
     NoGpu { buffers: Buffers, machine: String },
     #[error(

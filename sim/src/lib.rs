@@ -34,6 +34,7 @@ mod repeats;
 mod response;
 mod sample;
 mod schedule;
+pub mod selection;
 pub mod sharing;
 pub mod site;
 mod span;

@@ -228,6 +228,20 @@ impl<'a> Simulation<'a> {
         Ok(self.explain(&self.span(engine)?))
     }
 
+    /// For a plan of one listed exchange: the time from the links' loads alone, and its bracket.
+    pub(crate) fn bracketed(&self) -> Option<(Prediction, [f64; 2])> {
+        let mut exchanges = self.items.iter().filter(|item| !matches!(item, Item::Local(_)));
+        let (Some(Item::Listed(_)), None) = (exchanges.next(), exchanges.next()) else {
+            return None;
+        };
+        let (mut span, ends) = Span::bracketed(&self.whole())?;
+        // A bracket is wide because its late end is loose.
+        if !crate::bracket::is_narrow(ends) {
+            span.seconds = ends[0];
+        }
+        Some((self.explain(&span), ends))
+    }
+
     /// The time and its causes.
     pub(crate) fn span(&self, engine: Engine) -> Result<Span, SimError> {
         if engine == Engine::Exact && self.messages() > MAX_EXACT_MESSAGES {

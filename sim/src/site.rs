@@ -11,6 +11,15 @@ use rand_chacha::ChaCha8Rng;
 
 use crate::SimError;
 
+/// The levels of switches that placement tells apart.
+pub(crate) const SWITCH_LEVELS: usize = 3;
+
+/// A number for each part of the fabric that holds `node`, the largest first and its own switch last.
+/// Parts that the fabric lacks are the same for all nodes.
+pub(crate) fn switches_above(network: &Network, node: Node) -> [u32; SWITCH_LEVELS] {
+    std::array::from_fn(|depth| network.group(node, SWITCH_LEVELS - 1 - depth).unwrap_or(u32::MAX))
+}
+
 /// A machine, and the nodes of it that a job has.
 #[derive(Debug)]
 pub struct Site<'a> {

@@ -41,13 +41,23 @@ impl Span {
             Engine::Fast => bracket::estimate(schedule, survey)
                 .unwrap_or_else(|| progress::simulate(schedule, survey, SlicedSolver::new(&paths))),
         };
-        let span = Self {
+        (Self::of(schedule, survey, &outcome), outcome)
+    }
+
+    /// The estimate of a schedule with one exchange, with its bracket, however wide that is.
+    pub(crate) fn bracketed(schedule: &Schedule<'_>) -> Option<(Self, [f64; 2])> {
+        let survey = &Survey::new(schedule);
+        let (outcome, ends) = bracket::solve(schedule, survey)?;
+        Some((Self::of(schedule, survey, &outcome), ends))
+    }
+
+    fn of(schedule: &Schedule<'_>, survey: &Survey, outcome: &Outcome) -> Self {
+        Self {
             seconds: outcome.seconds,
             slowest: outcome.slowest,
-            charges: critical_path::charges(schedule, survey, &outcome),
+            charges: critical_path::charges(schedule, survey, outcome),
             busy: survey.exchanges.iter().flat_map(|pressure| pressure.busy.clone()).collect(),
-        };
-        (span, outcome)
+        }
     }
 
     /// Appends `next`, stretched to take `seconds` and to load the links `times` as much.

@@ -68,7 +68,7 @@ fn scattered_points(ranks: u32, seed: u64) -> (MessageTable, Vec<[f64; 2]>) {
 fn mapped(machine: &Machine, table: &MessageTable, per_node: u32) -> Layout {
     let block = Layout::block(table.ranks(), per_node).unwrap();
     let site = Site::new(machine, &block, Allocation::Contiguous, 0).unwrap();
-    let layout = map(&site, &site.locate(block.clone()), &[table], 0).unwrap();
+    let layout = map(&site, &block, &[table], 0).unwrap();
     let mut slots = layout.slots().to_vec();
     slots.sort_unstable();
     assert_eq!(slots, block.slots());

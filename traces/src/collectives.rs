@@ -149,7 +149,7 @@ pub struct BroadcastOptions {
 }
 
 /// A whole number, with a binary or decimal unit or none.
-fn size(text: &str) -> Result<u64, &'static str> {
+pub fn size(text: &str) -> Result<u64, &'static str> {
     let text = text.trim().to_lowercase();
     let number = text.trim_end_matches(|letter: char| letter.is_ascii_alphabetic());
     let unit: Option<u64> = match &text[number.len()..] {

@@ -157,7 +157,8 @@ pub struct JobOptions {
     pub seed: u64,
 }
 
-pub(crate) fn count() -> clap::builder::RangedI64ValueParser<u32> {
+/// Reads a number of ranks or nodes.
+pub fn count() -> clap::builder::RangedI64ValueParser<u32> {
     value_parser!(u32).range(1..=i64::from(MAX_RANKS))
 }
 

@@ -1,28 +1,42 @@
 //! The command `place`.
 
-mod folder;
+pub mod folder;
+mod free;
 
 use std::path::{Path, PathBuf};
 
 use anyhow::{Result, ensure};
+use clap::Args;
 use halocast_models::are_numbers;
 use halocast_plan::choices::Placement;
-use halocast_plan::layout::Layout;
-use halocast_plan::plan::Plan;
-use halocast_sim::prediction::{Prediction, predict};
+use halocast_sim::placement::{Chosen, Placer};
 use halocast_sim::site::Site;
 use halocast_traces::allocation::{AllocationOption, JobHosts};
 use halocast_traces::job::{Job, PlacementOption};
-use halocast_traces::launch::{self, Binding, LaunchFile};
+use halocast_traces::launch::{self, Binding, HOST_FILES, LaunchFile};
 
+pub use self::free::Selected;
 use crate::case::{Case, site};
 use crate::report;
+
+/// The options that only `place` has.
+#[derive(Args)]
+#[command(next_help_heading = "Placing")]
+pub struct PlaceOptions {
+    /// Choose the job's nodes among these: hosts such as n[001-400], or a file of them
+    #[arg(long, global = true, value_name = "HOSTS|FILE", value_parser = JobHosts::from_argument)]
+    free: Option<JobHosts>,
+    /// The folder for the launchers' files
+    #[arg(long, global = true, value_name = "DIR")]
+    out: Option<PathBuf>,
+}
 
 /// A placement, and what was done with it.
 pub struct Placed {
     pub case: Case,
-    pub prediction: Prediction,
-    pub in_block_order: Prediction,
+    pub chosen: Chosen,
+    /// The job's nodes, if they were chosen among free ones.
+    pub selected: Option<Selected>,
     /// The job's hosts, where they are known.
     pub hosts: Option<Vec<String>>,
     pub written: Option<Written>,
@@ -39,39 +53,47 @@ pub struct Written {
 }
 
 /// The report of `halocast place`, which also writes the launchers' files if there is a folder for them.
-pub fn place(mut job: Job, out: Option<&Path>, json: bool) -> Result<String> {
-    if let Some(out) = out {
-        ensure!(out.is_dir() || !out.exists(), "{} is a file; give --out a folder", out.display());
-    }
-    let best = PlacementOption::Rule(Placement::Best);
-    let searches = *job.options.placement.get_or_insert(best.clone()) == best;
+pub fn place(
+    mut job: Job,
+    PlaceOptions { free, out }: &PlaceOptions,
+    json: bool,
+) -> Result<String> {
+    out.as_deref().map_or(Ok(()), folder::check)?;
+    ensure!(
+        free.is_none() || job.options.allocation.is_none(),
+        "--free chooses the job's nodes and --allocation fixes them; leave one out"
+    );
+    // The search is made here, so that its predictions serve the report too.
+    job.options.placement.take_if(|rule| *rule == PlacementOption::Rule(Placement::Best));
     let mut notes = Vec::new();
-    let mut case = load(&mut job, &mut notes)?;
-    let machine = case.machine.clone();
-    let site = site(&job.options, &machine, &case.block)?;
-    let time = |layout: &Layout| -> Result<_> {
-        let plan = Plan::new(&case.workload, case.choices, layout)?;
-        Ok(predict(&site, layout, &case.workload, &plan, job.options.engine.unwrap_or_default())?)
+    let mut case = if free.is_some() { Case::load(&job)? } else { load(&mut job, &mut notes)? };
+    let Case { machine, workload, choices, block, layout, .. } = &case;
+    let (engine, seed) = (job.options.engine, job.options.seed);
+    let placer = Placer { workload, choices: *choices, engine, seed };
+    let given = job.options.placement.is_some().then_some(layout);
+    let (chosen, hosts, selected) = match free {
+        Some(free) => {
+            let (chosen, selected) = free::select(machine, free, placer, block, given)?;
+            (chosen, selected.hosts.clone(), Some(selected))
+        }
+        None => {
+            let site = site(&job.options, machine, block)?;
+            (placer.choose(&site, block, given)?, hosts(&job, &site), None)
+        }
     };
-    let in_block_order = time(&case.block)?;
-    let is_block = case.layout.slots() == case.block.slots();
-    let mut prediction = if is_block { in_block_order.clone() } else { time(&case.layout)? };
-    if searches && prediction.seconds >= in_block_order.seconds {
-        (case.layout, prediction) = (case.block.clone(), in_block_order.clone());
-        case.placement = Placement::Block.to_string();
-    }
-    let hosts = hosts(&job, &site);
     if hosts.is_some() && machine.hosts.names().is_empty() {
         notes.push(format!(
             "{} names no hosts, so these are taken to be its first nodes.",
             machine.name
         ));
     }
-    let written = out.map(|out| write(out, &case, hosts.as_deref(), &mut notes)).transpose()?;
-    report::placement::write(
-        &Placed { case, prediction, in_block_order, hosts, written, notes },
-        json,
-    )
+    if given.is_none() && chosen.layout.slots() != block.slots() {
+        case.placement = Placement::Best.to_string();
+    }
+    case.layout = chosen.layout.clone();
+    let written = out.as_ref().map(|out| write(out, &case, hosts.as_deref(), &mut notes));
+    let written = written.transpose()?;
+    report::placement::write(&Placed { case, chosen, selected, hosts, written, notes }, json)
 }
 
 /// Loads `job`: on the hosts of the batch job that this is inside, if it has no allocation and fits those.
@@ -141,9 +163,8 @@ fn write(
     let lines = first.chain(commands.iter().map(|(launcher, command)| (*launcher, command)));
     let text = lines.map(|(title, command)| format!("# {title}\n{command}\n")).collect();
     files.push(LaunchFile { name: "commands.txt", text });
-    for kept in folder::write(out, &files)? {
-        notes.push(format!("A file of yours was in the way, and is now {}.", kept.display()));
-    }
+    let optional = [&HOST_FILES[..], &["prepare.sh"]].concat();
+    notes.extend(folder::write(out, "place", &files, &optional)?);
     if node.affinity.cpus.is_empty() {
         notes.push(format!(
             "The bindings take the {} cores and the devices of a node to be in plain order; \

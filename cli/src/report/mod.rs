@@ -1,6 +1,7 @@
 //! Results as text for people, or as JSON.
 
 pub mod advice;
+pub mod balance;
 pub mod comparison;
 pub mod fit;
 pub mod machine;

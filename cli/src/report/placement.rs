@@ -5,12 +5,13 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 use halocast_plan::choices::Choices;
-use halocast_plan::units::Seconds;
+use halocast_plan::units::{Bytes, Seconds};
 use halocast_plan::workload::Workload;
+use halocast_sim::placement::Chosen;
 use serde::Serialize;
 
 use super::{assumptions, bottleneck, table};
-use crate::place::{Placed, Written};
+use crate::place::{Placed, Selected, Written};
 
 #[derive(Serialize)]
 struct Fields<'a> {
@@ -18,6 +19,12 @@ struct Fields<'a> {
     block_seconds: Seconds,
     /// `block_seconds` over `seconds`.
     gain: f64,
+    /// Where a time is estimated from the links' loads: the least and the most that it may be.
+    bracket: Option<[Seconds; 2]>,
+    block_bracket: Option<[Seconds; 2]>,
+    /// Where the times tie: the bytes between nodes in block order and as placed, which then decide.
+    deciding_bytes: Option<[Bytes; 2]>,
+    selection: Option<SelectionFields<'a>>,
     communication_only: bool,
     bottleneck: String,
     ranks: u32,
@@ -32,11 +39,32 @@ struct Fields<'a> {
     slots: &'a [u32],
 }
 
+#[derive(Serialize)]
+struct SelectionFields<'a> {
+    nodelist: &'a str,
+    slurm_nodelist: &'a str,
+    slurm_seconds: Seconds,
+    /// `slurm_seconds` over `seconds`.
+    gain: f64,
+}
+
+fn gain(before: Seconds, after: Seconds) -> f64 {
+    if before == after { 1.0 } else { before.0 / after.0 }
+}
+
 /// The gain over block order, and how to launch.
 pub fn write(placed: &Placed, json: bool) -> Result<String> {
-    let Placed { case, prediction, in_block_order, hosts, written, notes } = placed;
-    let (seconds, block_seconds) = (prediction.seconds, in_block_order.seconds);
-    let gain = if seconds == block_seconds { 1.0 } else { block_seconds.0 / seconds.0 };
+    let Placed { case, chosen, selected, hosts, written, notes } = placed;
+    let Chosen { timing, in_block_order, deciding_bytes, .. } = chosen;
+    let prediction = &timing.prediction;
+    let (seconds, block_seconds) = (prediction.seconds, in_block_order.prediction.seconds);
+    let selection = selected.as_ref().map(|selected| SelectionFields {
+        nodelist: &selected.list,
+        slurm_nodelist: &selected.slurm_list,
+        slurm_seconds: selected.slurm_seconds,
+        gain: gain(selected.slurm_seconds, seconds),
+    });
+    let gain = gain(block_seconds, seconds);
     let communication_only = matches!(case.workload, Workload::Traffic(_));
     if json {
         let files = |written: &Written| {
@@ -46,6 +74,10 @@ pub fn write(placed: &Placed, json: bool) -> Result<String> {
             seconds,
             block_seconds,
             gain,
+            bracket: timing.bracket,
+            block_bracket: in_block_order.bracket,
+            deciding_bytes: *deciding_bytes,
+            selection,
             communication_only,
             bottleneck: bottleneck(prediction),
             ranks: prediction.ranks,
@@ -60,9 +92,12 @@ pub fn write(placed: &Placed, json: bool) -> Result<String> {
         }))?);
     }
     let is_block = case.layout.slots() == case.block.slots();
-    let rows = [("block", in_block_order), (&*case.placement, prediction)];
-    let rows = rows.into_iter().take(if is_block { 1 } else { 2 });
-    let rows = rows.map(|(name, at)| vec![name.to_owned(), at.seconds.to_string(), bottleneck(at)]);
+    let rows = [("block", in_block_order), (&*case.placement, timing)];
+    let rows = rows.into_iter().take(if is_block { 1 } else { 2 }).map(|(name, at)| {
+        let range = at.bracket.map(|[_, late]| format!(" (at most {late})"));
+        let time = format!("{}{}", at.prediction.seconds, range.unwrap_or_default());
+        vec![name.to_owned(), time, bottleneck(&at.prediction)]
+    });
     let mut verdict = match gain {
         _ if is_block => {
             "No gain over block order is predicted, so block order is kept.".to_owned()
@@ -73,6 +108,15 @@ pub fn write(placed: &Placed, json: bool) -> Result<String> {
         ),
         _ => format!("This is predicted to take {:.2}x as long as block order.", gain.recip()),
     };
+    if let Some([before, after]) = deciding_bytes {
+        verdict = format!(
+            "The times are too close to tell apart, but {after} cross between nodes, against \
+             {before} in block order."
+        );
+    }
+    if timing.bracket.or(in_block_order.bracket).is_some() {
+        verdict += "\nA time with an upper bound is estimated from the links' loads; --engine fast simulates it.";
+    }
     if communication_only {
         verdict +=
             "\nThis is communication time only: the record says nothing of the program's own work.";
@@ -82,12 +126,34 @@ pub fn write(placed: &Placed, json: bool) -> Result<String> {
         table(&["placement", ">time", "limited by"], rows),
         verdict,
     ];
+    parts.extend(selected.as_ref().map(|selected| selecting(selected, seconds)));
     parts.extend(assumptions(prediction));
     parts.push(
         written.as_ref().map_or("--out DIR writes the launchers' files.".to_owned(), launching),
     );
     parts.extend((!notes.is_empty()).then(|| notes.join("\n")));
     Ok(parts.join("\n\n"))
+}
+
+fn selecting(selected: &Selected, seconds: Seconds) -> String {
+    let Selected { list, slurm_list, slurm_seconds, .. } = selected;
+    let verdict = match list == slurm_list {
+        true => "No set of the free nodes is predicted to beat Slurm's own choice by tree.".into(),
+        false => format!(
+            "Predicted gain over Slurm's own choice by tree: {:.2}x. Placed as well, that takes \
+             {slurm_seconds}, on\n  {slurm_list}",
+            gain(*slurm_seconds, seconds)
+        ),
+    };
+    match &selected.hosts {
+        Some(hosts) => format!(
+            "{verdict}\nAsk for the nodes with\n  sbatch --nodes={} --nodelist='{list}' job.sh",
+            hosts.len()
+        ),
+        None => {
+            format!("{verdict}\nThe machine names no hosts. By number, the nodes are\n  {list}")
+        }
+    }
 }
 
 fn launching(Written { folder, names, preparation, commands }: &Written) -> String {

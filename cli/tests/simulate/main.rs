@@ -1,6 +1,7 @@
 //! `predict`, `advise` and `machine`, called as users call them.
 
 mod advice;
+mod balancing;
 mod collectives;
 mod conformance;
 mod damage;
@@ -15,6 +16,7 @@ mod placing;
 mod predictions;
 mod recorded;
 mod samples;
+mod selecting;
 mod synthetic;
 mod validation;
 

@@ -121,7 +121,11 @@ fn placement_and_allocation_matter_on_a_tapered_tree() {
     };
     assert!(seconds("--placement best") < 0.7 * seconds(""));
     assert!(seconds("--placement random") > 1.5 * seconds(""));
-    assert!(seconds("--placement best --allocation scattered") > seconds("--placement best"));
+    // Scattered nodes have their leaves' uplinks nearly to themselves.
+    assert!(seconds("--allocation scattered") < 0.9 * seconds(""));
+    assert!(
+        seconds("--placement best --allocation scattered") > 0.99 * seconds("--placement best")
+    );
     assert_ne!(seconds("--placement random --seed 1"), seconds("--placement random"));
 }
 

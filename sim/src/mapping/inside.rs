@@ -21,10 +21,11 @@ impl Seating<'_> {
         &self,
         division: &Division<'_>,
         part: u32,
-        divider: Divider,
+        divider: Divider<'_>,
     ) -> Vec<u32> {
         let members = &division.members[part as usize];
-        let path = |at: &Position| [at.socket, at.numa_domain, at.cache];
+        let node = Bin { path: Default::default(), size: 0 };
+        let path = |at: &Position| node.at(at).path;
         let runs = self.positions[..members.len()].chunk_by(|one, other| path(one) == path(other));
         let bins: Vec<_> =
             runs.map(|run| Bin { path: path(&run[0]), size: run.len() as u32 }).collect();

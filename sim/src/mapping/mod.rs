@@ -4,6 +4,7 @@
 //! bisection down the groups and switches, which annealing then improves. Each node's ranks are seated
 //! down its own hierarchy, and last, whole nodes are swapped to relieve the busiest cables.
 
+pub mod balance;
 mod block;
 mod divide;
 mod inside;
@@ -31,6 +32,9 @@ use crate::site::Site;
 const ROUTES_PER_RANK: u64 = 20;
 const LEAST_ROUTES: u64 = 200_000;
 
+/// Among fewer ranks, most pairs are neighbours on some grid by chance.
+const LEAST_SURE_GRID: usize = 1024;
+
 /// The job's nodes in the order of the hierarchy, so that neighbours in the list are close.
 struct Nodes {
     numbers: Vec<u32>,
@@ -39,16 +43,11 @@ struct Nodes {
 
 impl Nodes {
     fn of(site: &Site<'_>, block: &Layout) -> Self {
-        let path = |node: u32| {
-            let [switch, group] =
-                block.hardware().of_node.get(node as usize).copied().unwrap_or_default();
-            [group, switch, 0]
-        };
-        let mut numbers: Vec<u32> = (0..block.nodes()).collect();
-        numbers.sort_by_key(|&node| (path(node), site.nodes[node as usize]));
-        let bin =
-            |&node: &u32| Bin { path: path(node), size: block.ranks_on(Node(node)).len() as u32 };
-        Self { bins: numbers.iter().map(bin).collect(), numbers }
+        let bin = |node| Bin::of_node(site, node, block.ranks_on(Node(node)).len() as u32);
+        let mut nodes: Vec<_> = (0..block.nodes()).map(|node| (node, bin(node))).collect();
+        nodes.sort_unstable_by_key(|(_, bin)| bin.path);
+        let (numbers, bins) = nodes.into_iter().unzip();
+        Self { numbers, bins }
     }
 }
 
@@ -100,7 +99,7 @@ fn among_nodes<'a>(tasks: &'a Tasks, bins: &[Bin], seed: u64) -> Division<'a> {
     let bricks =
         bricks.map(|(parts, is_round)| (in_hierarchy(tasks, &parts, bins, seed), is_round));
     let bricks = match bricks {
-        Some((bricks, true)) => return bricks,
+        Some((bricks, true)) if tasks.len() >= LEAST_SURE_GRID => return bricks,
         other => other.map(|(bricks, _)| bricks),
     };
     let all: Vec<u32> = (0..tasks.len() as u32).collect();

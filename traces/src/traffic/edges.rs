@@ -13,6 +13,15 @@ const RECEIVER: &[&str] = &["to", "dst", "dest", "destination", "target", "recei
 const BYTES: &[&str] = &["bytes", "size", "volume"];
 const COUNT: &[&str] = &["messages", "msgs", "count"];
 
+/// Whether the title of a column has the word `name`, in any letter case.
+pub(super) fn has_word(title: &[u8], name: &str) -> bool {
+    let mut words = title.split(|byte| !byte.is_ascii_alphabetic());
+    words.any(|word| word.eq_ignore_ascii_case(name.as_bytes()))
+}
+
+pub(super) const TOO_WIDE: &str =
+    "this row has more cells than the header; write numbers without separators";
+
 pub(super) struct Edges {
     /// Those of the sender, the receiver and the bytes.
     columns: [usize; 3],
@@ -25,11 +34,7 @@ impl Edges {
     /// `None` unless `cells` are such a header.
     pub(super) fn under(cells: &[&[u8]]) -> Option<Self> {
         let column = |names: &[&str]| {
-            let is_name =
-                |word: &[u8]| names.iter().any(|name| word.eq_ignore_ascii_case(name.as_bytes()));
-            cells
-                .iter()
-                .position(|cell| cell.split(|byte| !byte.is_ascii_alphabetic()).any(is_name))
+            cells.iter().position(|cell| names.iter().any(|name| has_word(cell, name)))
         };
         let (columns, count_column) =
             ([column(SENDER)?, column(RECEIVER)?, column(BYTES)?], column(COUNT));
@@ -41,9 +46,7 @@ impl Edges {
 
     pub(super) fn add(&mut self, cells: &[&[u8]]) -> Result<(), String> {
         if cells.iter().skip(self.width).any(|cell| !cell.is_empty()) {
-            return Err(
-                "this row has more cells than the header; write numbers without separators".into(),
-            );
+            return Err(TOO_WIDE.into());
         }
         let value = |column: usize| {
             let cell = cells.get(column).copied().unwrap_or_default();

@@ -3,6 +3,7 @@
 mod edges;
 mod monitoring;
 mod table;
+pub mod tasks;
 
 use std::fs::File;
 use std::io::{self, Read};

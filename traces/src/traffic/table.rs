@@ -21,7 +21,7 @@ pub(super) fn number(cell: &[u8]) -> Option<u64> {
 }
 
 /// The cells of `line`, between the first of semicolon, comma, bar, tab and blank that it has.
-fn cells(line: &[u8]) -> Vec<&[u8]> {
+pub(super) fn cells(line: &[u8]) -> Vec<&[u8]> {
     let outside_quotes = || line.split(|&byte| byte == b'"').step_by(2);
     let separator =
         [b';', b',', b'|', b'\t'].into_iter().find(|&separator| match memchr::memchr(b'"', line) {
@@ -41,13 +41,19 @@ fn cells(line: &[u8]) -> Vec<&[u8]> {
 }
 
 /// A spreadsheet's errors, such as `#REF!` and `#N/A`, do not.
-fn starts_comment(cell: &[u8]) -> bool {
+pub(super) fn starts_comment(cell: &[u8]) -> bool {
     let is_error = cell == b"#N/A" || (!cell.contains(&b' ') && matches!(cell, [.., b'!' | b'?']));
     matches!(cell[0], b'#' | b'%' | b'`') && !is_error
 }
 
-fn may_be_thousands(cell: &[u8]) -> bool {
-    matches!(cell, [b'1'..=b'9', .., b'.', _, _, b'0'..=b'9']) && cell.len() <= 7
+/// Whether a point or a comma in `cell` might separate thousands.
+pub(super) fn may_be_thousands(cell: &[u8]) -> bool {
+    matches!(cell, [b'1'..=b'9', .., b'.' | b',', _, _, b'0'..=b'9']) && cell.len() <= 7
+}
+
+pub(super) fn ambiguous(cell: &[u8]) -> String {
+    let cell = excerpt(cell);
+    format!("`{cell}` may have a decimal point or a separator of thousands; write numbers plainly")
 }
 
 /// Reads a square matrix, with or without labels, or a table of pairs.
@@ -70,11 +76,7 @@ pub(super) fn read(path: &Path) -> Result<Traffic, TrafficError> {
         if let Some(cell) =
             cells.iter().find(|cell| may_be_thousands(cell) && line.text.contains(&b';'))
         {
-            let problem = format!(
-                "`{}` may have a decimal point or a separator of thousands; write whole numbers plainly",
-                excerpt(cell)
-            );
-            return Err(invalid(path, Some(line.number), problem));
+            return Err(invalid(path, Some(line.number), ambiguous(cell)));
         }
         let added = match &mut edges {
             Some(edges) => edges.add(&cells),
