@@ -52,6 +52,8 @@ pub fn allocation(set: &mut DataSet, record: &Record) -> Result<String> {
             "same_switch" => (1, 1),
             "diff_switch" => (1, 2),
             "diff_group" => (2, 2),
+            // The rings ran within one chassis.
+            _ if record.text("pattern") == "ring" => return Ok("contiguous".to_owned()),
             _ => return Ok("scattered".to_owned()),
         },
     };

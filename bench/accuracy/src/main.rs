@@ -10,6 +10,7 @@ mod scores;
 mod study;
 mod tables;
 
+use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
@@ -54,18 +55,29 @@ fn main() -> Result<()> {
         .at_scale
         .as_ref()
         .map(|both| AtScale { interference: both[0], noise_time: both[1] });
-    let own: Vec<AtScale> = studies
-        .iter()
-        .map(|study| given.map_or_else(|| study.learn(), Ok))
-        .collect::<Result<_>>()?;
+    let mut picks = Vec::new();
+    for study in studies.iter().filter(|study| given.is_none() && study.meets_other_jobs()) {
+        picks.push((study, study.learn()?));
+    }
+    // A machine has one vote, however many data sets it has.
+    let vote = |but: Option<&str>| {
+        let titles = BTreeSet::from_iter(picks.iter().map(|(study, _)| &*study.title));
+        let of = |title| {
+            AtScale::median(
+                picks.iter().filter(|(study, _)| study.title == title).map(|pick| pick.1),
+            )
+        };
+        let votes: Vec<_> =
+            titles.into_iter().filter(|&title| Some(title) != but).map(of).collect();
+        given.unwrap_or_else(|| AtScale::median(votes.into_iter()))
+    };
     let mut results = Vec::new();
-    for (study, &learned) in studies.iter().zip(&own) {
-        let others = studies.iter().zip(&own).filter(|(other, _)| other.title != study.title);
-        let at_scale = given.unwrap_or_else(|| AtScale::median(others.map(|(_, own)| *own)));
-        results.push(study.score(at_scale, learned)?);
+    for study in &studies {
+        let own = picks.iter().find(|(other, _)| other.name == study.name).map(|pick| pick.1);
+        results.push(study.score(vote(Some(&study.title)), own)?);
     }
 
-    let text = report::write(&results, AtScale::median(own.into_iter()));
+    let text = report::write(&results, vote(None));
     println!("{text}");
     if arguments.only.is_empty() && arguments.every == 1 && given.is_none() {
         report::update(Path::new("docs/accuracy.md"), &text)?;

@@ -45,6 +45,12 @@ impl Program {
         Ok(serde_json::from_slice(&output.stdout)?)
     }
 
+    /// Whether this file is there, and newer than the program.
+    pub fn has_written(&self, name: &str) -> bool {
+        let changed = |path: &Path| fs::metadata(path).and_then(|file| file.modified()).ok();
+        changed(&self.folder.join(name)) > changed(&self.path)
+    }
+
     pub fn write(&self, name: &str, rows: &[Row]) -> Result<()> {
         let mut writer = csv::Writer::from_path(self.folder.join(name))?;
         rows.iter().try_for_each(|row| writer.serialize(row))?;

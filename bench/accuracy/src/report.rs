@@ -157,16 +157,13 @@ fn at_scale(outcomes: &[Outcome<'_>], default: AtScale) -> String {
         [format!("{:.3}", one.interference), format!("{:.2} us", one.noise_time * 1e6)]
     };
     let line = |outcome: &Outcome<'_>| {
-        [outcome.study.name.clone()]
-            .into_iter()
-            .chain(both(outcome.learned))
-            .chain(both(outcome.used))
-            .collect()
+        let values = both(outcome.learned?).into_iter().chain(both(outcome.used));
+        Some([outcome.study.name.clone()].into_iter().chain(values).collect())
     };
     let header = "Data set | Its own `interference` | `noise_time` | Scored with `interference` | `noise_time`";
     let [interference, noise] = both(default);
-    table("Values from large runs", header, outcomes.iter().map(line))
-        + &format!("The medians over all are {interference} and {noise}.\n\n")
+    table("Values from large runs", header, outcomes.iter().filter_map(line))
+        + &format!("The medians over all machines are {interference} and {noise}.\n\n")
 }
 
 pub fn write(outcomes: &[Outcome<'_>], default: AtScale) -> String {

@@ -54,7 +54,7 @@ pub struct Study {
 pub struct Outcome<'a> {
     pub study: &'a Study,
     /// What its own large runs would have chosen, and what the other machines' did.
-    pub learned: AtScale,
+    pub learned: Option<AtScale>,
     pub used: AtScale,
     pub rows: Vec<(&'a Row, Verdict)>,
     /// The rows that it was fitted to, for a gather-scatter.
@@ -73,6 +73,9 @@ impl Study {
         for (name, text) in &set.files {
             fs::write(program.folder.join(name), text)?;
         }
+        let inputs =
+            || ["start.toml", "small.csv"].map(|name| fs::read(program.folder.join(name)).ok());
+        let before = inputs();
         fs::write(program.folder.join("start.toml"), set.machine.to_string())?;
         let mut counts = BTreeMap::new();
         for row in &set.rows {
@@ -92,8 +95,14 @@ impl Study {
         let (small, large): (Vec<_>, Vec<_>) =
             set.rows.into_iter().partition(|row| row.nodes <= MOST_FITTED_NODES);
         program.write("small.csv", &small)?;
-        program
-            .run::<IgnoredAny>("fit small.csv --machine start.toml -o fitted.toml", "fit.json")?;
+        // The same program fits the same inputs alike.
+        if before != inputs() || !program.has_written("fitted.toml") {
+            _ = fs::remove_file(program.folder.join("fitted.toml"));
+            program.run::<IgnoredAny>(
+                "fit small.csv --machine start.toml -o fitted.toml",
+                "fit.json",
+            )?;
+        }
         let title = set.machine["name"].as_str().unwrap_or_default().to_owned();
         let (fitted_rows, left_out) = (small.len(), set.left_out);
         Ok(Self {
@@ -108,6 +117,11 @@ impl Study {
         })
     }
 
+    /// A job with a block of the machine to itself does not.
+    pub fn meets_other_jobs(&self) -> bool {
+        self.large.iter().all(|row| row.allocation != "contiguous")
+    }
+
     fn predict(&self, name: &str, rows: &[Row], at_scale: AtScale) -> Result<Vec<Verdict>> {
         let mut machine = fs::read_to_string(self.program.folder.join("fitted.toml"))?.parse()?;
         let (interference, noise_time) =
@@ -117,8 +131,7 @@ impl Study {
             interference = { assumed = interference, spread = 2.5 }
             noise_time = { assumed = noise_time, spread = 4 }
         };
-        // A job with a block of its own meets no other's traffic.
-        if self.large.iter().all(|row| row.allocation != "contiguous") {
+        if self.meets_other_jobs() {
             merge(&mut machine, values);
         }
         fs::write(self.program.folder.join("at-scale.toml"), machine.to_string())?;
@@ -150,7 +163,7 @@ impl Study {
         best(&mut NOISE_TIMES.into_iter().map(|noise_time| AtScale { noise_time, ..found }))
     }
 
-    pub fn score(&self, used: AtScale, learned: AtScale) -> Result<Outcome<'_>> {
+    pub fn score(&self, used: AtScale, learned: Option<AtScale>) -> Result<Outcome<'_>> {
         eprintln!("predicting {}", self.name);
         let rows = self.large.iter().zip(self.predict("large", &self.large, used)?).collect();
         let fitted = match self.shared_points.is_empty() {
