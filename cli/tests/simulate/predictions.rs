@@ -172,3 +172,10 @@ fn the_report_names_the_limit_the_assumptions_and_a_job_that_does_not_fit() {
         assert!(report.contains(words), "{report}");
     }
 }
+
+#[test]
+fn a_named_grid_of_ranks_gives_the_shared_points_of_a_nek5000_log() {
+    // Theta, 256 elements of order 2 on 64 ranks, from the CEED project's logs.
+    let job = json("predict gs --global-box 4x8x8 --rank-grid 2x8x4 --order 2");
+    assert_eq!([number(&job, "ranks"), number(&job, "shared_points")], [64.0, 1481.0]);
+}
