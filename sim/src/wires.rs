@@ -102,13 +102,19 @@ impl<'a> Wires<'a> {
         let rails = machine.host.rails.as_ref().filter(|_| on_host);
         let rails = rails.map_or(1, |rails| rails.value.min(node.nics));
         let nic_rate = machine.nic.rate.value.0 * f64::from(rails);
+        let all_nics = machine.nic.rate.value.0 * f64::from(node.nics);
         let node_rate = machine.host.node_rate.as_ref().map_or(f64::INFINITY, |rate| rate.value.0);
         let socket_rate = node.socket_link_rate.value.0 * prices.slowness(Locality::SameNode);
         let mut next = 0u64;
         let every = site.every_link;
         let banks = [
             (Resource::RankInjection, ranks, injection, every || injection < nic_rate),
-            (Resource::NodeInjection, nodes * 2, node_rate, on_host),
+            (
+                Resource::NodeInjection,
+                nodes * 2,
+                node_rate,
+                on_host && (every || node_rate < all_nics),
+            ),
             (Resource::RankCopy, ranks, copy, true),
             (
                 Resource::NodeMemory,

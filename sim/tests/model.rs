@@ -266,7 +266,11 @@ fn a_large_job_meets_other_traffic() {
     Job::traffic(4, [(0, 1, 10_000)]).is_slowed("[fabric]\n", values, 0.0);
     // Sixteen nodes are two doublings, so bytes take half as long again.
     Job::traffic(16, [(0, 1, 10_000)]).is_slowed("[fabric]\n", values, 5.0);
-    Job::traffic(16, (1..5).map(|to| (0, to, 100))).is_slowed("[fabric]\n", "noise_time = '1 us'\n", 1.0);
+    Job::traffic(16, (1..5).map(|to| (0, to, 100))).is_slowed(
+        "[fabric]\n",
+        "noise_time = '1 us'\n",
+        1.0,
+    );
 }
 
 #[test]
