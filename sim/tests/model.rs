@@ -243,7 +243,7 @@ impl Job {
 
     /// What `values` add to its time, in microseconds.
     #[track_caller]
-    fn is_slowed(self, anchor: &str, values: &str, microseconds: f64) {
+    fn slowed_by(self, anchor: &str, values: &str, microseconds: f64) {
         let before = self.predict(Engine::Exact).seconds;
         let added = (self.adding(anchor, values).predict(Engine::Exact).seconds - before).0 * 1e6;
         assert!((added - microseconds).abs() < 1e-4, "{added}");
@@ -254,19 +254,19 @@ impl Job {
 fn a_receiver_pays_for_its_protocol() {
     let values = "eager_rate = '4 GB/s', rendezvous_overhead = '2 us', mapping_overhead = '8 us', ";
     let network = "host.network = { ";
-    Job::traffic(2, [(0, 1, 4000)]).is_slowed(network, values, 1.0);
-    Job::traffic(2, [(0, 1, 20_000)]).is_slowed(network, values, 2.0);
+    Job::traffic(2, [(0, 1, 4000)]).slowed_by(network, values, 1.0);
+    Job::traffic(2, [(0, 1, 20_000)]).slowed_by(network, values, 2.0);
     // Of four peers, two are strangers.
-    Job::traffic(5, (1..5).map(|to| (0, to, 20_000))).is_slowed(network, values, 2.0 + 4.0);
+    Job::traffic(5, (1..5).map(|to| (0, to, 20_000))).slowed_by(network, values, 2.0 + 4.0);
 }
 
 #[test]
 fn a_large_job_meets_other_traffic() {
     let values = "interference = 0.25\nnoise_time = '1 us'\n";
-    Job::traffic(4, [(0, 1, 10_000)]).is_slowed("[fabric]\n", values, 0.0);
+    Job::traffic(4, [(0, 1, 10_000)]).slowed_by("[fabric]\n", values, 0.0);
     // Sixteen nodes are two doublings, so bytes take half as long again.
-    Job::traffic(16, [(0, 1, 10_000)]).is_slowed("[fabric]\n", values, 5.0);
-    Job::traffic(16, (1..5).map(|to| (0, to, 100))).is_slowed(
+    Job::traffic(16, [(0, 1, 10_000)]).slowed_by("[fabric]\n", values, 5.0);
+    Job::traffic(16, (1..5).map(|to| (0, to, 100))).slowed_by(
         "[fabric]\n",
         "noise_time = '1 us'\n",
         1.0,
@@ -279,16 +279,16 @@ fn rails_work_as_one_nic_up_to_the_nodes_rate() {
         let job = Job::traffic(2, [(0, 1, 10_000)]).adding("node = { ", "nics = 2, ");
         job.adding("host.network = { ", "rank_rate = '9 GB/s', ")
     };
-    striped().is_slowed("nodes = 64\n", "host.rails = 2\n", -5.0);
-    striped().is_slowed("nodes = 64\n", "host.rails = 2\nhost.node_rate = '1.25 GB/s'\n", -2.0);
+    striped().slowed_by("nodes = 64\n", "host.rails = 2\n", -5.0);
+    striped().slowed_by("nodes = 64\n", "host.rails = 2\nhost.node_rate = '1.25 GB/s'\n", -2.0);
 }
 
 #[test]
 fn a_small_field_passes_at_the_rate_of_the_cache() {
     // The field's 1,000 bytes are read and written, with 98 indices, at 10 GB/s and then at 20.
     let bytes = 2.0 * 1000.0 + 4.0 * 98.0;
-    Job::row(1).is_slowed("node = { ", "cache_rate = '20 GB/s', ", -bytes / 20e3);
+    Job::row(1).slowed_by("node = { ", "cache_rate = '20 GB/s', ", -bytes / 20e3);
     // Eight cores' caches hold half of it, so a quarter is found there.
     let job = Job::row(1).adding("node = { cores = 8, ", "cache_per_core = '62 B', ");
-    job.is_slowed("node = { ", "cache_rate = '20 GB/s', ", -(0.496f64).powi(2) * bytes / 20e3);
+    job.slowed_by("node = { ", "cache_rate = '20 GB/s', ", -(0.496f64).powi(2) * bytes / 20e3);
 }
