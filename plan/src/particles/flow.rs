@@ -1,4 +1,4 @@
-//! How many particles pass between each pair of ranks in one step, without pushing any.
+//! How many particles pass between each pair of ranks in one step.
 
 use std::ops::Range;
 use std::sync::atomic::{AtomicU64, Ordering};
@@ -9,13 +9,12 @@ use rayon::prelude::*;
 use rustc_hash::FxHashMap;
 
 use super::decomposition::Decomposition;
-use super::domain::Domain;
 use super::error::ParticleError;
-use super::law::Law;
-use super::line::Line;
 use super::mass::MassTable;
 use super::sample::{Blob, Sample};
+use super::strays::Stray;
 use super::swarm::Swarm;
+use super::tiles::{Tiles, cells_of};
 use crate::traffic::Message;
 use crate::units::{Bytes, Rank};
 
@@ -56,7 +55,13 @@ impl Swarm {
         match self.law(steps) {
             Ok(law) => {
                 let table = MassTable::new(&law, &self.domain);
-                boxes.boxes().iter().map(|cells| table.share(cells) * self.count as f64).collect()
+                let share = |cells| table.share(cells) * self.count as f64;
+                let mut loads = Vec::from_iter(boxes.boxes().iter().map(share));
+                for stray in self.strays(&law, steps, boxes.ranks()) {
+                    loads[boxes.owner(stray.path[0]).index()] += stray.particles;
+                }
+                let total: f64 = loads.iter().map(|load| load.max(0.0)).sum();
+                loads.into_iter().map(|load| load.max(0.0) * (self.count as f64 / total)).collect()
             }
             Err(sample) => {
                 let mut loads = vec![0.0; boxes.ranks() as usize];
@@ -79,8 +84,10 @@ impl Swarm {
             let pairs = budget.fetch_add(found.len() as u64, Ordering::Relaxed);
             (pairs <= MAX_PAIRS).then_some(()).ok_or(ParticleError::TooManyPairs(MAX_PAIRS))
         };
+        let mut strays = Vec::new();
         let parts: Result<Vec<Vec<Expected>>, _> = match self.law(steps) {
             Ok(law) => {
+                strays = self.strays(&law, steps, from.ranks());
                 let table = (!pushed).then(|| MassTable::new(&law, &self.domain));
                 let of_ranks = |ranks: Range<usize>| {
                     let (mut found, mut tiles) = (Vec::new(), Tiles::default());
@@ -109,7 +116,11 @@ impl Swarm {
             }
         };
         let mut flow = parts?.concat();
+        flow.extend(strays.iter().map(|Stray { particles, path }| {
+            (from.owner(path[0]), to.owner(path[usize::from(pushed)]), *particles)
+        }));
         merge_pairs(&mut flow, 0);
+        flow.retain(|pair| pair.2 > 0.0);
         Ok(flow)
     }
 
@@ -160,72 +171,6 @@ fn overlaps(
     to.for_each_image(ranges, &mut |other, _| {
         add(other, table.share(&own.intersection(&to.boxes()[other.index()])));
     });
-}
-
-/// The cells that hold a range of positions, counted on beyond the domain.
-fn cells_of(domain: &Domain, axis: usize, [start, end]: [f64; 2]) -> [i64; 2] {
-    [domain.in_cells(axis, start).floor() as i64, domain.in_cells(axis, end).floor() as i64 + 1]
-}
-
-/// Integrates a law over one rank's box, in tiles within which the three axes are independent.
-#[derive(Default)]
-struct Tiles {
-    lines: [Line; 3],
-    /// For each axis, the faces asked for so far, with the mass that lands below each.
-    known: [Vec<(i64, f64)>; 3],
-}
-
-impl Tiles {
-    fn integrate(
-        &mut self,
-        law: &Law,
-        [from, to]: [&Decomposition; 2],
-        rank: Rank,
-        add: &mut impl FnMut(Rank, f64),
-    ) {
-        let (domain, [lower, upper]) = (from.domain(), from.bounds(rank));
-        let width = law.independent_width();
-        let tiles = [0, 1].map(|axis| ((upper[axis] - lower[axis]) / width).ceil().max(1.0) as u32);
-        self.lines[2].lay(law, 2, [lower[2], upper[2]], lower);
-        self.known[2].clear();
-        for tile in (0..tiles[0]).flat_map(|x| (0..tiles[1]).map(move |y| [x, y])) {
-            let [x, y] = [0, 1].map(|axis| {
-                let side = (upper[axis] - lower[axis]) / f64::from(tiles[axis]);
-                [tile[axis], tile[axis] + 1].map(|edge| lower[axis] + side * f64::from(edge))
-            });
-            let through = [x[0].midpoint(x[1]), y[0].midpoint(y[1]), lower[2]];
-            for (axis, range) in [x, y].into_iter().enumerate() {
-                self.lines[axis].lay(law, axis, range, through);
-                self.known[axis].clear();
-            }
-            let ranges =
-                [0, 1, 2].map(|axis| cells_of(domain, axis, self.lines[axis].landing_range()));
-            to.for_each_image(ranges, &mut |other, shift| {
-                let cells = to.boxes()[other.index()];
-                let along = |axis: usize| {
-                    let [start, end] = [cells.lower[axis], cells.upper[axis]].map(|face| {
-                        let face = i64::from(face) + shift[axis];
-                        self.below(domain, axis, face.clamp(ranges[axis][0], ranges[axis][1]))
-                    });
-                    (end - start).max(0.0)
-                };
-                if other != rank {
-                    add(other, (0..3).map(along).product());
-                }
-            });
-        }
-    }
-
-    #[inline]
-    fn below(&mut self, domain: &Domain, axis: usize, face: i64) -> f64 {
-        if let Some(&(_, mass)) = self.known[axis].iter().find(|known| known.0 == face) {
-            return mass;
-        }
-        let at = domain.lower[axis] + face as f64 * domain.spacing(axis);
-        let mass = self.lines[axis].mass_landing_below(at);
-        self.known[axis].push((face, mass));
-        mass
-    }
 }
 
 /// The flow of some blobs, from `time` on for `duration`.

@@ -1,14 +1,17 @@
 //! The distribution of a built-in scenario's particles after some steps, in closed form.
 //!
 //! Every scenario is linear, with normal velocities. So at each position the next displacement is
-//! normal, and z is independent of x and y.
+//! normal, and z is independent of x and y. Only the trap's cloud, which starts cut off at the box,
+//! departs from that: see `column.rs` and `strays.rs`.
 
 use std::f64::consts::{FRAC_1_SQRT_2, PI, TAU};
 
+use super::column::{Column, Fall};
 use super::pusher::{Pusher, TRAP_SIDE};
+use super::sample::Particle;
 
 /// The trap's cloud at the start, before it is cut off at the box, as in IPPL's PenningTrap.
-const TRAP_DEVIATIONS: [f64; 3] = [3.0, 1.0, 4.0];
+pub(super) const TRAP_DEVIATIONS: [f64; 3] = [3.0, 1.0, 4.0];
 
 /// The density wave along each axis, as in IPPL's LandauDamping.
 const WAVE_AMPLITUDE: f64 = 0.05;
@@ -28,6 +31,11 @@ pub(super) fn normal_density(value: f64) -> f64 {
     (-0.5 * value * value).exp() / TAU.sqrt()
 }
 
+/// The part of the trap's normal cloud that is within the box.
+pub(super) fn share_kept_in_trap() -> f64 {
+    TRAP_DEVIATIONS.iter().map(|wide| 2.0 * normal_below(TRAP_SIDE / 2.0 / wide) - 1.0).product()
+}
+
 /// Where the particles are, and where their next step takes them.
 #[derive(Clone, Debug)]
 pub(super) enum Law {
@@ -38,7 +46,7 @@ pub(super) enum Law {
         time_step: f64,
         drift: [f64; 3],
     },
-    Trap(Trap),
+    Trap(Box<Trap>),
 }
 
 /// A normal cloud, by offsets from the trap's centre.
@@ -52,6 +60,12 @@ pub(super) struct Trap {
     spread: [f64; 3],
     /// The mean of the initial z for each unit of the present z, and its deviation.
     origin_of_z: [f64; 2],
+    /// The mean of the initial x for each unit of the present x and y, and its deviation.
+    origin_of_x: ([f64; 2], f64),
+    /// Whichever of x and y runs more nearly across the cut in the initial x.
+    across_cut: usize,
+    /// What has become of one deviation of each initial coordinate, and what will after the step.
+    maps: [Matrix; 2],
     /// Makes the cloud's integral one, though it was cut off.
     scale: f64,
 }
@@ -72,7 +86,7 @@ impl Law {
         let one_step = step_matrix(pusher);
         let deviation = |index: usize| TRAP_DEVIATIONS.get(index).copied().unwrap_or(1.0);
         let mut now = matrix(|row, column| if row == column { deviation(row) } else { 0.0 });
-        let (initial_z, mut power) = (now[2], one_step);
+        let (initial, mut power) = (now, one_step);
         for bit in 0..u32::BITS - steps.leading_zeros() {
             now = if steps >> bit & 1 == 1 { product(&power, &now) } else { now };
             power = product(&power, &power);
@@ -90,19 +104,20 @@ impl Law {
             let explained = slopes[0] * x + slopes[1] * y + slopes[2] * z;
             (slopes, (dot(of, of) - explained).max(0.0).sqrt())
         };
-        let (moves, origin) = ([0, 1, 2].map(|axis| regress(&moved[axis])), regress(&initial_z));
-        let kept = TRAP_DEVIATIONS.map(|wide| 2.0 * normal_below(TRAP_SIDE / 2.0 / wide) - 1.0);
-        // Near the focus, the speed along z is mostly owed to the initial z, which was cut off.
-        let (mut spread, cut) = (moves.map(|(_, spread)| spread), TRAP_SIDE / 2.0 / origin.1);
-        spread[2] *= (1.0 - (-0.5 * cut * cut).exp()) / (2.0 * normal_below(cut) - 1.0);
-        Self::Trap(Trap {
+        let moves = [0, 1, 2].map(|axis| regress(&moved[axis]));
+        let [([by_x, by_y, _], x_doubt), ([.., by_z], z_doubt)] =
+            [0, 2].map(|axis| regress(&initial[axis]));
+        Self::Trap(Box::new(Trap {
             precision,
             z_deviation: zz.sqrt(),
             response: moves.map(|(slopes, _)| slopes),
-            spread,
-            origin_of_z: [origin.0[2], origin.1],
-            scale: 1.0 / (TAU * determinant.sqrt() * kept.iter().product::<f64>()),
-        })
+            spread: moves.map(|(_, spread)| spread),
+            origin_of_z: [by_z, z_doubt],
+            origin_of_x: ([by_x, by_y], x_doubt),
+            across_cut: usize::from(by_y.abs() > by_x.abs()),
+            maps: [now, next],
+            scale: 1.0 / (TAU * determinant.sqrt() * share_kept_in_trap()),
+        }))
     }
 
     /// The density's factor for `axis` at `along`. The three factors multiply to the density on the
@@ -113,16 +128,34 @@ impl Law {
             Self::Wave { amplitude, .. } => {
                 (1.0 + amplitude * (WAVE_NUMBER * along).cos()) / WAVE_SIDE
             }
+            Self::Trap(trap) if axis == 2 => trap.density_along_z(along - TRAP_SIDE / 2.0),
             Self::Trap(trap) => {
-                let [at, x, y] = [along, through[0], through[1]].map(|at| at - TRAP_SIDE / 2.0);
-                let [xx, xy, yy] = trap.precision;
-                match axis {
-                    0 => trap.scale * (-0.5 * (xx * at * at + yy * y * y) - xy * at * y).exp(),
-                    1 => (-0.5 * yy * (at * at - y * y) - xy * x * (at - y)).exp(),
-                    _ => trap.density_along_z(at),
+                let through = [through[0], through[1]].map(|at| at - TRAP_SIDE / 2.0);
+                let mut at = through;
+                at[axis] = along - TRAP_SIDE / 2.0;
+                match axis == trap.across_cut {
+                    true => trap.density_in_plane(at),
+                    false => (trap.exponent(at) - trap.exponent(through)).exp(),
                 }
             }
         }
+    }
+
+    /// The density in the plane of x and y, at each x of the line through `y`.
+    pub(super) fn density_in_row(&self, y: f64) -> impl Fn(f64) -> f64 {
+        let factor = self.density(1, y, [y; 3]);
+        move |x| match self {
+            Self::Wave { .. } => factor * self.density(0, x, [y; 3]),
+            Self::Trap(trap) => trap.density_in_plane([x, y].map(|at| at - TRAP_SIDE / 2.0)),
+        }
+    }
+
+    /// The particles between two heights, if their next moves along z are not normal.
+    pub(super) fn column(&self, heights: [f64; 2]) -> Option<Column> {
+        let Self::Trap(trap) = self else { return None };
+        let ([before, after], centre) =
+            (trap.maps.map(|map| [map[2][2], map[2][5]]), TRAP_SIDE / 2.0);
+        Column::new(Fall { centre, cut: centre / TRAP_DEVIATIONS[2], before, after }, heights)
     }
 
     /// The mean of the next displacement along `axis`, on the line through `through` at `along`.
@@ -182,17 +215,46 @@ impl Law {
 }
 
 impl Trap {
+    /// Where a particle would be before and after the step, if the box had no faces.
+    pub(super) fn unwrapped_path(&self, start: Particle) -> [[f64; 3]; 2] {
+        let start = std::array::from_fn(|index| match TRAP_DEVIATIONS.get(index) {
+            Some(deviation) => (start.position[index] - TRAP_SIDE / 2.0) / deviation,
+            None => start.velocity[index - 3],
+        });
+        self.maps
+            .each_ref()
+            .map(|map| [0, 1, 2].map(|axis| TRAP_SIDE / 2.0 + dot(&map[axis], &start)))
+    }
+
+    #[inline]
+    fn exponent(&self, [x, y]: [f64; 2]) -> f64 {
+        let [xx, xy, yy] = self.precision;
+        -0.5 * (xx * x * x + yy * y * y) - xy * x * y
+    }
+
+    #[inline]
+    fn density_in_plane(&self, at: [f64; 2]) -> f64 {
+        let ([by_x, by_y], deviation) = self.origin_of_x;
+        self.scale
+            * started_inside(by_x * at[0] + by_y * at[1], deviation)
+            * self.exponent(at).exp()
+    }
+
     fn density_along_z(&self, offset: f64) -> f64 {
-        let ([slope, deviation], edge) = (self.origin_of_z, TRAP_SIDE / 2.0);
-        let margin = edge - (slope * offset).abs();
-        let started_inside = match deviation > 1e-6 {
-            true if margin > 6.0 * deviation => 1.0,
-            true => {
-                normal_below(margin / deviation) - normal_below((margin - 2.0 * edge) / deviation)
-            }
-            false => f64::from(margin > -1e-6),
-        };
-        started_inside * normal_density(offset / self.z_deviation) / self.z_deviation
+        let [slope, deviation] = self.origin_of_z;
+        started_inside(slope * offset, deviation) * normal_density(offset / self.z_deviation)
+            / self.z_deviation
+    }
+}
+
+/// The chance that a normal offset from the trap's centre is within the box.
+#[inline]
+fn started_inside(mean: f64, deviation: f64) -> f64 {
+    let margin = TRAP_SIDE / 2.0 - mean.abs();
+    // Before the first step the deviation is only rounding.
+    match deviation < 1e-6 || margin.abs() > 6.0 * deviation {
+        true => f64::from(margin > -1e-6),
+        false => normal_below(margin / deviation) - normal_below((margin - TRAP_SIDE) / deviation),
     }
 }
 

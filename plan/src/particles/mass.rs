@@ -24,9 +24,9 @@ impl MassTable {
         for row in 0..BINS {
             let through = [centre(0, BINS / 2), centre(1, row), centre(2, row)];
             column[row + 1] = column[row] + law.density(2, through[2], through);
-            let (factor, mut sum) = (law.density(1, through[1], through), 0.0);
+            let (density, mut sum) = (law.density_in_row(through[1]), 0.0);
             for bin in 0..BINS {
-                sum += factor * law.density(0, centre(0, bin), through);
+                sum += density(centre(0, bin));
                 plane[(row + 1) * (BINS + 1) + bin + 1] = plane[row * (BINS + 1) + bin + 1] + sum;
             }
         }

@@ -5,6 +5,7 @@
 //! its own particles. The simulator integrates their distribution instead.
 
 mod bisection;
+mod column;
 pub mod course;
 pub mod decomposition;
 pub mod domain;
@@ -17,4 +18,6 @@ pub mod migration;
 pub mod parts;
 pub mod pusher;
 pub mod sample;
+mod strays;
 pub mod swarm;
+mod tiles;

@@ -1,5 +1,7 @@
 //! One time step of one particle, in the external fields alone.
 
+use super::sample::Particle;
+
 /// The side of the Penning trap's box.
 pub(super) const TRAP_SIDE: f64 = 20.0;
 
@@ -36,5 +38,25 @@ impl Pusher {
         for axis in 0..3 {
             position[axis] += self.time_step * velocity[axis];
         }
+    }
+
+    /// The mean of a particle's velocities before and after its next push.
+    pub(super) fn present_velocity(&self, particle: Particle) -> [f64; 3] {
+        let Particle { mut position, mut velocity } = particle;
+        self.push(&mut position, &mut velocity);
+        [0, 1, 2].map(|axis| velocity[axis].midpoint(particle.velocity[axis]))
+    }
+
+    /// Whether a particle's orbit in the trap reaches a face. It swings along z, and across z it is on a
+    /// fast circle around a point on a slow one. The margins allow for the length of the steps.
+    pub(super) fn can_leave_trap(&self, particle: Particle) -> bool {
+        let (edge, velocity) = (TRAP_SIDE / 2.0, self.present_velocity(particle));
+        let [x, y, z] = particle.position.map(|at| at - edge);
+        let beat = (TRAP_MAGNETIC_FIELD.powi(2) + 4.0 * TRAP_GRADIENT[0]).sqrt();
+        let slow = (TRAP_MAGNETIC_FIELD - beat) / 2.0;
+        let fast = [velocity[1] - slow * x, -velocity[0] - slow * y].map(|speed| speed / beat);
+        let length = |[x, y]: [f64; 2]| (x * x + y * y).sqrt();
+        length(fast) + length([x - fast[0], y - fast[1]]) > 0.99 * edge
+            || length([z, velocity[2] / TRAP_GRADIENT[2].sqrt()]) > 0.999 * edge
     }
 }
