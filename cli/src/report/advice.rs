@@ -94,7 +94,7 @@ pub(super) fn result_cells<W>(candidate: &Candidate<W>, note: Option<&str>) -> [
     [
         prediction.seconds.to_string(),
         format!("{} to {}", prediction.low, prediction.high),
-        if *gain < 0.095 { format!("{gain:.3}x") } else { format!("{gain:.2}x") },
+        format!("{gain:.*}x", (1.0 - gain.log10().floor()).clamp(2.0, 12.0) as usize),
         bottleneck(prediction),
         notes.join(" "),
     ]

@@ -96,6 +96,8 @@ pub enum SwarmError {
     Sample(#[from] sample::SampleError),
     #[error("only the uniform scenario has a drift; add --scenario uniform, or leave --drift out")]
     DriftNeedsUniform,
+    #[error("the sample's particles are too close together to span a box; give one with --domain")]
+    SampleSpansNoBox,
 }
 
 impl ParticleOptions {
@@ -108,7 +110,12 @@ impl ParticleOptions {
             Some(path) => {
                 let particles = sample::read(path)?;
                 let Bounds([lower, upper]) = self.domain.unwrap_or_else(|| enclosing(&particles));
-                let domain = Domain::new(lower, upper, self.grid.0)?;
+                let domain = match Domain::new(lower, upper, self.grid.0) {
+                    Err(ParticleError::Extent(_)) if self.domain.is_none() => {
+                        return Err(SwarmError::SampleSpansNoBox);
+                    }
+                    domain => domain?,
+                };
                 let count = self.particles.unwrap_or(particles.len() as u64);
                 (Source::Sample(Arc::new(Sample::new(particles, count, &domain))), domain, count)
             }

@@ -47,7 +47,9 @@ pub enum SampleProblem {
     MissingColumn { line: u64, name: &'static str },
     #[error("line {line}: the header names {name} twice; keep one")]
     RepeatedColumn { line: u64, name: &'static str },
-    #[error("line {line}: {name} is `{text}`, not a finite number; mend or remove that particle")]
+    #[error(
+        "line {line}: {name} is `{text}`, not a finite number below 1e100; mend or remove that particle"
+    )]
     NotANumber { line: u64, name: &'static str, text: String },
 }
 
