@@ -32,31 +32,19 @@ fn compare(swarm: &Swarm, ranks: u32, at: &[u32]) -> f64 {
         let agree = |counted: f64, expected: f64, error: f64| {
             (counted - expected).abs() <= 5.0 * expected.sqrt() + 2.0 + error * expected
         };
-        // Once the cloud has turned, it shows that the model keeps the tails in x that the box cuts
-        // off, each of 0.043%, and that it does not bring particles back through the trap's faces.
-        let strays = match pusher.trapped && swarm.time_step * f64::from(step) > 0.25 {
-            true => 4.3e-4 * swarm.count as f64,
-            false => 0.0,
-        };
         for pair in counted.keys().chain(expected.keys()) {
             let [counted, expected] =
                 [&counted, &expected].map(|all| *all.get(pair).unwrap_or(&0.0));
-            let is_close = agree(counted, expected, 0.03) || (counted - expected).abs() < strays;
-            assert!(is_close, "step {step}, {pair:?}: {counted}, {expected}");
+            assert!(agree(counted, expected, 0.03), "step {step}, {pair:?}: {counted}, {expected}");
         }
         for (counted, expected) in loads.into_iter().zip(swarm.loads(&boxes, step)) {
-            let is_close =
-                agree(counted, expected, 0.01) || (counted - expected).abs() < 2.0 * strays;
-            assert!(is_close, "step {step}: {counted}, {expected}");
+            assert!(agree(counted, expected, 0.01), "step {step}: {counted}, {expected}");
         }
         moved = counted.values().sum();
         let total: f64 = expected.values().sum();
         assert!((moved / total - 1.0).abs() < 0.03, "step {step}: {moved} moved, not {total}");
 
         // Edges and corners, which few particles cross, have a message as often as they should.
-        if strays > 0.0 {
-            continue;
-        }
         let chances = expected.values().map(|mean| 1.0 - (-mean).exp());
         let doubt = chances.map(|chance| chance * (1.0 - chance)).sum::<f64>().sqrt();
         let flow: Vec<_> = expected.iter().map(|(&(from, to), &mean)| (from, to, mean)).collect();
@@ -73,14 +61,10 @@ fn the_trap_agrees_with_a_push_of_every_particle() {
     // Longer steps reach the cloud's focus, and its shear, in few pushes.
     let trap = Swarm { time_step: 0.1, count: 500_000, ..trap };
     compare(&trap, 7, &[0, 5, 13, 26, 50]);
-    compare(&Swarm { kind: DecompositionKind::Bricks, ..trap }, 60, &[0, 13]);
-}
-
-#[test]
-#[ignore = "a known miss: the model moves 3.9% too many particles here"]
-fn the_trap_on_bricks_agrees_long_after_the_start() {
-    let trap = swarm(Source::PenningTrap, 512, 500_000, DecompositionKind::Bricks);
-    compare(&Swarm { time_step: 0.1, ..trap }, 60, &[40]);
+    compare(&Swarm { kind: DecompositionKind::Bricks, ..trap.clone() }, 60, &[0, 13, 40]);
+    // Steps that are joined for the particles that pass the faces.
+    let short = Swarm { kind: DecompositionKind::Bricks, time_step: 0.03, ..trap };
+    compare(&short, 60, &[45]);
 }
 
 #[test]
