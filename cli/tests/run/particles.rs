@@ -51,6 +51,23 @@ fn moved_particles_are_predicted_within_3_percent() {
     }
 }
 
+#[test]
+fn particles_of_any_size_take_the_same_course() {
+    let Some(bench) = Bench::with_mpi() else {
+        return;
+    };
+    let sizes = [80, 24, 31, 55, 56];
+    let job = "particles --ranks 3 --grid 8 --steps 4 --time-step 0.2 --rebalance-every 2";
+    let jobs = sizes.map(|size| format!("{job} --particle-bytes {size}"));
+    let report = bench.json(&format!("run {} --iterations 1", together(&jobs)));
+    let moved = rows(&report)[0]["moved_particles"].as_f64().unwrap();
+    assert!(moved > 0.0 && rows(&report).len() == sizes.len());
+    for (size, row) in sizes.into_iter().zip(rows(&report)) {
+        assert_eq!(row["moved_particles"], moved);
+        assert_eq!(row["bytes"], (f64::from(size) * moved).round() as u64);
+    }
+}
+
 #[derive(Parser)]
 struct Words {
     #[command(flatten)]
@@ -144,6 +161,5 @@ fn discoveries_and_buffers_are_compared() {
         let bytes = 80.0 * row["moved_particles"].as_f64().unwrap();
         assert!(bytes > 0.0 && row["bytes"] == bytes.round() as u64, "{row}");
     }
-    bench.refuses(&mut bench.command(&format!("{job} --particle-bytes 32")), "of 56 or more");
     bench.refuses(&mut bench.command("run gs --compare discoveries"), "only particles");
 }

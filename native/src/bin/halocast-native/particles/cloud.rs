@@ -12,7 +12,8 @@ use halocast_plan::units::Rank;
 use crate::serial::scramble;
 
 /// A position, a number and a velocity.
-pub const LEAST_BYTES: usize = 56;
+pub const PUSHED_BYTES: usize = 56;
+const POSITION_BYTES: usize = 24;
 
 /// At 80 bytes these are the arrays of IPPL, with the number as the charge and the rest as the field.
 #[derive(Clone, Default)]
@@ -22,6 +23,8 @@ pub struct Cloud {
     velocities: Vec<[f64; 3]>,
     rest: Vec<u8>,
     rest_bytes: usize,
+    /// Whether it has no numbers and no velocities.
+    is_bare: bool,
 }
 
 /// Sums over the particles of all ranks, which wrap around.
@@ -38,16 +41,24 @@ pub struct Fingerprint {
 
 impl Cloud {
     pub fn draw(swarm: &Swarm, boxes: &Decomposition, rank: Rank) -> Self {
-        let rest_bytes = swarm.particle_bytes.0 as usize - LEAST_BYTES;
+        let rest_bytes = (swarm.particle_bytes.0 as usize).saturating_sub(PUSHED_BYTES);
         let mut cloud = Self { rest_bytes, ..Self::default() };
         swarm.draw(boxes, rank, &mut |number, particle| {
             cloud.positions.push(particle.position);
             cloud.numbers.push(number);
             cloud.velocities.push(particle.velocity);
-            let words = (0..).flat_map(|word| scramble([number, word]).to_le_bytes());
-            cloud.rest.extend(words.take(rest_bytes));
+            cloud.rest.extend(filling(number).take(rest_bytes));
         });
         cloud
+    }
+
+    /// Becomes the positions of `full`, in particles of `bytes`.
+    pub fn strip(&mut self, full: &Self, bytes: usize) {
+        let rest_bytes = bytes - POSITION_BYTES;
+        (self.is_bare, self.rest_bytes) = (true, rest_bytes);
+        self.rest.clear();
+        self.rest.extend(full.numbers.iter().flat_map(|&number| filling(number).take(rest_bytes)));
+        self.positions.clone_from(&full.positions);
     }
 
     /// Becomes a copy of `other`, in the memory that it has.
@@ -62,19 +73,22 @@ impl Cloud {
         self.positions.len()
     }
 
-    fn arrays(&self) -> usize {
-        3 + usize::from(self.rest_bytes > 0)
+    /// The item size of each array, or zero for one that it lacks.
+    fn item_bytes(&self) -> [usize; 4] {
+        let [number, velocity] = if self.is_bare { [0, 0] } else { [8, 24] };
+        [POSITION_BYTES, number, velocity, self.rest_bytes]
     }
 
     pub fn format(&self) -> Result<Format, MigrationError> {
-        Format::interleaved::<f64>(3, &[8, 24, self.rest_bytes][..self.arrays() - 1])
+        let attributes = self.item_bytes().into_iter().skip(1).filter(|&bytes| bytes > 0);
+        Format::interleaved::<f64>(3, &Vec::from_iter(attributes))
     }
 
     pub fn columns(&mut self) -> Vec<&mut dyn Column> {
-        let arrays = self.arrays();
+        let item_bytes = self.item_bytes();
         let all: [&mut dyn Column; 4] =
             [&mut self.positions, &mut self.numbers, &mut self.velocities, &mut self.rest];
-        all.into_iter().take(arrays).collect()
+        all.into_iter().zip(item_bytes).filter(|array| array.1 > 0).map(|array| array.0).collect()
     }
 
     pub fn push(&mut self, pusher: Pusher) {
@@ -87,9 +101,8 @@ impl Cloud {
         let [lower, upper] = boxes.bounds(rank);
         let is_outside =
             |at: &[f64; 3]| !(0..3).all(|axis| (lower[axis]..upper[axis]).contains(&at[axis]));
-        let index = self.positions.iter().position(is_outside)?;
-        let (number, position) = (self.numbers[index], self.positions[index]);
-        Some(format!("rank {rank} holds particle {number} at {position:?}, outside its box"))
+        let position = self.positions.iter().copied().find(is_outside)?;
+        Some(format!("rank {rank} holds a particle at {position:?}, outside its box"))
     }
 
     pub fn fingerprint(
@@ -105,10 +118,9 @@ impl Cloud {
         for (index, position) in self.positions.iter().enumerate() {
             let (words, bytes) =
                 self.rest[index * self.rest_bytes..][..self.rest_bytes].as_chunks();
-            let hash = self.velocities[index]
-                .iter()
-                .map(|value| value.to_bits())
-                .fold(self.numbers[index], mix);
+            let velocity = self.velocities.get(index).into_iter().flatten();
+            let number = self.numbers.get(index).copied().unwrap_or(0);
+            let hash = velocity.map(|value| value.to_bits()).fold(number, mix);
             let hash = words.iter().map(|&word| u64::from_le_bytes(word)).fold(hash, mix);
             let hash = scramble([bytes.iter().map(|&byte| byte.into()).fold(hash, mix)]);
             attributes = attributes.wrapping_add(hash);
@@ -129,6 +141,11 @@ impl Cloud {
             std::array::from_fn(|sum| low[sum].wrapping_add(high[sum] << 32));
         Ok(Fingerprint { count, attributes, phases: [x, y, z], outside })
     }
+}
+
+/// The bytes of particle `number` that have no other use.
+fn filling(number: u64) -> impl Iterator<Item = u8> {
+    (0..).flat_map(move |word| scramble([number, word]).to_le_bytes())
 }
 
 impl Fingerprint {

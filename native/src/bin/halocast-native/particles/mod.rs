@@ -5,7 +5,7 @@ mod mover;
 
 use std::time::Instant;
 
-use anyhow::{Result, ensure};
+use anyhow::Result;
 use halocast_native::cuda::DeviceMigration;
 use halocast_native::mpi::{Reduction, Transfer};
 use halocast_native::particles::{Boxes, Migration, MigrationOptions};
@@ -17,8 +17,8 @@ use halocast_traces::handoff::{ParticleCounts, Report, Row};
 use halocast_traces::particles::ParticleOptions;
 
 use crate::{Context, or_refusal, timing, together, watcher};
-use cloud::{Cloud, LEAST_BYTES};
-use mover::Mover;
+use cloud::{Cloud, PUSHED_BYTES};
+use mover::{Mover, Movers};
 
 /// Copies of a rank's particles: as drawn, as they move, and room for the latter to grow.
 const COPIES: f64 = 2.5;
@@ -52,14 +52,12 @@ fn draw(context: &Context<'_>, options: &ParticleOptions) -> Result<Start> {
     let ranks = context.ranks;
     let describe = || {
         let swarm = options.swarm(&context.problem.job.options)?;
-        ensure!(
-            swarm.particle_bytes.0 >= LEAST_BYTES as u64,
-            "run pushes and verifies particles, which needs a --particle-bytes of {LEAST_BYTES} or more"
-        );
         Ok((swarm.decomposition(ranks.size(), 0)?, swarm))
     };
     let (boxes, swarm) = together(ranks, describe())?;
-    let bytes = swarm.loads(&boxes, 0)[ranks.rank().index()] * swarm.particle_bytes.0 as f64;
+    let size = swarm.particle_bytes.0 as usize;
+    let held = if size < PUSHED_BYTES { size + PUSHED_BYTES } else { size };
+    let bytes = swarm.loads(&boxes, 0)[ranks.rank().index()] * held as f64;
     together(ranks, context.hosts.check_memory(Bytes((COPIES * bytes) as u64)))?;
     watcher::expect(Bytes(bytes as u64));
     Ok(Start { cloud: Cloud::draw(&swarm, &boxes, ranks.rank()), swarm, boxes })
@@ -73,9 +71,17 @@ fn measure(context: &Context<'_>, start: &Start, choices: Choices) -> Result<Rep
         calls: choices.calls,
         layout: Some(context.layout.clone()),
     };
-    let (mut mover, setup) = timing::set_up(context, || {
-        let (boxes, format) =
-            (Boxes::of(&start.boxes, start.swarm.reach())?, start.cloud.format()?);
+    let first_boxes = || Boxes::of(&start.boxes, start.swarm.reach());
+    let (size, mut small) = (start.swarm.particle_bytes.0 as usize, None);
+    if size < PUSHED_BYTES {
+        let (mut bare, format) = (Cloud::default(), start.cloud.format()?);
+        bare.strip(&start.cloud, size);
+        let untimed = Migration::new(ranks, first_boxes()?, format, MigrationOptions::default())?;
+        small = Some((bare, Mover::Host(untimed.into())));
+    }
+    let format = small.as_ref().map_or(&start.cloud, |(bare, _)| bare).format()?;
+    let (timed, setup) = timing::set_up(context, || {
+        let boxes = first_boxes()?;
         Ok(match context.gpu_for(choices.buffers)? {
             None => Mover::Host(Migration::new(ranks, boxes, format, options)?.into()),
             Some(gpu) => Mover::Device(
@@ -84,10 +90,11 @@ fn measure(context: &Context<'_>, start: &Start, choices: Choices) -> Result<Rep
             ),
         })
     })?;
+    let mut movers = Movers { timed, small };
 
     // The first run makes connections and buffers. It counts only if no other is affordable.
     let (mut cloud, mut fault, began) = (start.cloud.clone(), None, Instant::now());
-    let mut course = follow(context, start, &mut mover, &mut cloud, &mut fault)?;
+    let mut course = follow(context, start, &mut movers, &mut cloud, &mut fault)?;
     let [each] = ranks.reduce(Reduction::Maximum, [began.elapsed().as_secs_f64()])?;
     let repeats = context.problem.iterations.unwrap_or(timing::affordable(context, each));
     let mean_step = |course: &Course| {
@@ -98,10 +105,10 @@ fn measure(context: &Context<'_>, start: &Start, choices: Choices) -> Result<Rep
     let mut times = Vec::from_iter((repeats == 0).then(|| mean_step(&course)).transpose()?);
     for _ in 0..repeats {
         if course.rebalancings > 0 {
-            mover.set_boxes(Boxes::of(&start.boxes, start.swarm.reach())?)?;
+            movers.set_boxes(first_boxes()?)?;
         }
         cloud.restore(&start.cloud);
-        course = follow(context, start, &mut mover, &mut cloud, &mut fault)?;
+        course = follow(context, start, &mut movers, &mut cloud, &mut fault)?;
         times.push(mean_step(&course)?);
     }
     times.sort_by(f64::total_cmp);
@@ -122,12 +129,12 @@ fn measure(context: &Context<'_>, start: &Start, choices: Choices) -> Result<Rep
 fn follow(
     context: &Context<'_>,
     start: &Start,
-    mover: &mut Mover<'_>,
+    movers: &mut Movers<'_>,
     cloud: &mut Cloud,
     fault: &mut Option<String>,
 ) -> Result<Course> {
     let (ranks, swarm) = (context.ranks, &start.swarm);
-    let mut migrate =
+    let mut verified =
         |mover: &mut Mover<'_>, cloud: &mut Cloud, boxes: &Decomposition, step: u32| {
             let before = cloud.fingerprint(ranks, &swarm.domain)?;
             let migrated = mover.migrate(ranks, cloud)?;
@@ -137,13 +144,22 @@ fn follow(
             *fault = fault.take().or(wrong.map(|wrong| format!("after step {step}, {wrong}")));
             anyhow::Ok(migrated)
         };
+    let mut migrate =
+        |movers: &mut Movers<'_>, cloud: &mut Cloud, boxes: &Decomposition, step: u32| {
+            let Some((bare, untimed)) = &mut movers.small else {
+                return verified(&mut movers.timed, cloud, boxes, step);
+            };
+            bare.strip(cloud, swarm.particle_bytes.0 as usize);
+            let migrated = verified(&mut movers.timed, bare, boxes, step)?;
+            verified(untimed, cloud, boxes, step).map(|_| migrated)
+        };
     let (mut course, mut boxes, mut age) = (Course::default(), start.boxes.clone(), 0);
     for step in 1..=swarm.steps {
         cloud.push(swarm.pusher());
-        let (moved, seconds) = migrate(mover, cloud, &boxes, step)?;
+        let (moved, seconds) = migrate(movers, cloud, &boxes, step)?;
         course.seconds.push(seconds);
         course.sent[0] += moved.left as u64;
-        for transfer in mover.transfers() {
+        for transfer in movers.timed.transfers() {
             if let Transfer::Send(_, bytes) = transfer {
                 course.sent = [course.sent[0], course.sent[1] + 1, course.sent[2] + bytes.0];
             }
@@ -154,8 +170,8 @@ fn follow(
         let [deviation] = ranks.reduce(Reduction::Maximum, [deviation])?;
         if step < swarm.steps && swarm.rebalancing.is_due(age, || deviation) {
             (boxes, age) = (swarm.decomposition(ranks.size(), step)?, 0);
-            mover.set_boxes(Boxes::of(&boxes, swarm.reach())?)?;
-            migrate(mover, cloud, &boxes, step)?;
+            movers.set_boxes(Boxes::of(&boxes, swarm.reach())?)?;
+            migrate(movers, cloud, &boxes, step)?;
             course.rebalancings += 1;
         }
     }

@@ -17,8 +17,24 @@ pub enum Mover<'a> {
     Device(Box<DeviceMigration<'a>>, &'a Gpu),
 }
 
-impl Mover<'_> {
+pub struct Movers<'a> {
+    pub timed: Mover<'a>,
+    /// For particles with no room for a velocity, `timed` moves this bare copy of the cloud, and another
+    /// migration the cloud itself.
+    pub small: Option<(Cloud, Mover<'a>)>,
+}
+
+impl Movers<'_> {
     pub fn set_boxes(&mut self, boxes: Boxes) -> Result<(), Error> {
+        if let Some((_, untimed)) = &mut self.small {
+            untimed.set_boxes(boxes.clone())?;
+        }
+        self.timed.set_boxes(boxes)
+    }
+}
+
+impl Mover<'_> {
+    fn set_boxes(&mut self, boxes: Boxes) -> Result<(), Error> {
         match self {
             Self::Host(host) => host.set_boxes(boxes),
             Self::Device(device, _) => device.set_boxes(boxes),
