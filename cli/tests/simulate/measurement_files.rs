@@ -57,6 +57,7 @@ fn a_file_reads_the_same_however_it_is_saved() {
         format!("Runs by date, workload, size\nWorkload;;;;;\n{german}"),
         CLEAN.replace("1.5e-3", "1.5 MS").replace("gs", "bin/halocast run gs"),
         CLEAN.replace('\n', ",\"two\nlines, with 1, 2\"\n"),
+        format!("note,{}", CLEAN.trim_end().replace('\n', "\n\"two\nlines\",")),
         format!("\u{feff}{}", CLEAN.replace('\n', "\r\n")),
         format!("sep=;\n{german};;;;;\n"),
         german.replace("1024", "1.024"),

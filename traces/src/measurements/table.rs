@@ -121,7 +121,10 @@ impl Table<'_> {
         let column = columns.iter().position(|name| name == "seconds");
         written.lines().skip(1).any(|line| {
             let row = rows(line, self.separator).flatten().next().unwrap_or_default();
-            let time = column.and_then(|column| row.get(column));
+            // The time after a closing quote is that of the row itself.
+            let is_apart =
+                |&column: &usize| !row.iter().take(column).any(|cell| cell.contains('"'));
+            let time = column.filter(is_apart).and_then(|column| row.get(column));
             time.is_some_and(|time| cells::seconds(time, false).is_ok())
         })
     }
