@@ -41,6 +41,10 @@ pub struct NodeModel {
     pub cache_rate: Option<Value<Rate>>,
     /// To copy one block when blocks are reordered, beside its bytes.
     pub block_time: Option<Value<Seconds>>,
+    /// To reach one value on an element's surface through its index, beside its bytes.
+    pub point_time: Option<Value<Seconds>>,
+    /// To pick one particle out of its arrays or put one in, beside its bytes.
+    pub particle_time: Option<Value<Seconds>>,
     /// Between sockets, per direction.
     pub socket_link_rate: Value<Rate>,
 }
@@ -120,6 +124,8 @@ impl NodeModel {
             core_memory_rate: section.value("core_memory_rate", Rate(15e9))?,
             cache_rate: section.optional("cache_rate")?,
             block_time: section.optional("block_time")?,
+            point_time: section.optional("point_time")?,
+            particle_time: section.optional("particle_time")?,
             socket_link_rate: section.value("socket_link_rate", Rate(50e9))?,
         };
         let affinity = Affinity::read(&mut section, &node)?;
@@ -161,6 +167,8 @@ impl NodeModel {
         ];
         entries.extend(entry_if_given(&self.cache_rate));
         entries.extend(entry_if_given(&self.block_time));
+        entries.extend(entry_if_given(&self.point_time));
+        entries.extend(entry_if_given(&self.particle_time));
         entries.extend(self.affinity.entries());
         entries
     }

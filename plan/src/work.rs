@@ -71,6 +71,8 @@ pub struct RankData {
     interior_indices: Bytes,
     halo_indices: Bytes,
     positions: Bytes,
+    /// The 8-byte values of a point, or the bytes of a particle. Zero for other workloads.
+    item: u32,
 }
 
 impl RankData {
@@ -85,6 +87,7 @@ impl RankData {
                     incoming: *word * points.halo,
                     interior_indices: INDEX * points.surface.saturating_sub(points.halo),
                     halo_indices: INDEX * points.halo,
+                    item: word.0.div_ceil(8) as u32,
                     ..Self::default()
                 }
             }
@@ -105,7 +108,9 @@ impl RankData {
                 let data = Self::of_messages(&migration.payload, rank);
                 let [resident, positions] =
                     migration.held_by(rank).unwrap_or([data.resident, Bytes(0)]);
-                Self { resident, positions, ..data }
+                let item =
+                    migration.particles.as_ref().map_or(0, |all| all.particle_bytes.0 as u32);
+                Self { resident, positions, item, ..data }
             }
         }
     }
@@ -125,6 +130,30 @@ impl RankData {
 }
 
 impl Pass {
+    /// The values that this pass reaches one by one. In a cache their loads and stores take longer
+    /// than their bytes.
+    #[inline]
+    pub fn points(self, data: &RankData) -> u64 {
+        let indices = match self {
+            Self::Interior => data.interior_indices,
+            Self::Gather | Self::Scatter | Self::Spread | Self::Collect => data.halo_indices,
+            _ => Bytes(0),
+        };
+        indices.0 / INDEX.0 * u64::from(data.item)
+    }
+
+    /// The particles that this pass takes out of the arrays or puts in. Each lies at a random place in
+    /// every array, and costs branches and cache misses that its bytes do not show.
+    #[inline]
+    pub fn particles(self, data: &RankData) -> u64 {
+        let bytes = match self {
+            Self::Locate => data.outgoing,
+            Self::Unpack => data.incoming.max(data.outgoing),
+            _ => Bytes(0),
+        };
+        bytes.0.checked_div(data.item.into()).unwrap_or(0)
+    }
+
     /// The bytes that `rank`, which has `data`, reads and writes in this pass of `plan`.
     #[inline]
     pub fn memory_traffic(

@@ -115,6 +115,8 @@ pub(crate) enum Cost {
     CachePass,
     Start,
     Blocks,
+    Points,
+    Particles,
     Kernel,
     Launch,
     Synchronisation,
@@ -154,6 +156,7 @@ impl Cost {
             Self::CorePass | Self::LeaderPass | Self::NodePass | Self::CachePass | Self::Blocks => {
                 Cause::HostMemory
             }
+            Self::Points | Self::Particles => Cause::HostMemory,
             Self::Start | Self::EagerCopy(..) | Self::Rendezvous(..) | Self::Mapping(..) => {
                 Cause::Overhead
             }
@@ -197,6 +200,8 @@ impl Cost {
             Self::NodePass | Self::Transfer(Resource::NodeMemory) => Some(node.memory_rate.entry()),
             Self::CachePass => node.cache_rate.as_ref().map(Value::entry),
             Self::Blocks => node.block_time.as_ref().map(Value::entry),
+            Self::Points => node.point_time.as_ref().map(Value::entry),
+            Self::Particles => node.particle_time.as_ref().map(Value::entry),
             Self::Noise => machine.fabric.noise_time.as_ref().map(Value::entry),
             Self::Transfer(Resource::NodeInjection) => {
                 machine.host.node_rate.as_ref().map(Value::entry)

@@ -186,6 +186,14 @@ impl<'a> LocalWork<'a> {
             charge(cost, seconds);
         };
         for &chore in stretch {
+            if let Chore::Local(Local::Host(pass)) = chore {
+                if let Some(time) = &node.point_time {
+                    spend(&mut now, Cost::Points, pass.points(data) as f64 * time.value.0);
+                }
+                if let Some(time) = &node.particle_time {
+                    spend(&mut now, Cost::Particles, pass.particles(data) as f64 * time.value.0);
+                }
+            }
             let on_host = match chore {
                 Chore::Local(Local::Host(pass)) => Some(((traffic(pass), 0.0), neighbours)),
                 Chore::Moves { phase, round, memory: Memory::Host, busy } => {

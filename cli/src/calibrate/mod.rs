@@ -1,5 +1,6 @@
 //! The command `calibrate`: measures the nodes of a small job within a budget, and fits a machine to them.
 
+mod cache;
 mod campaign;
 mod journal;
 mod probes;
@@ -75,6 +76,7 @@ pub fn calibrate(options: &CalibrateOptions, json: bool) -> Result<Ending> {
     let mut machine = start::at_the_rate_seen(&testbed.machine, &rows)?;
     machine.faults.extend(faults.into_iter().filter(|new| !testbed.machine.faults.contains(new)));
     let fitted = Measured::new(machine, rows)
+        .and_then(cache::with_usable_size)
         .and_then(|measured| fit::fit_and_save(&measured, &options.output, json))
         .with_context(|| {
             format!("the measurements are in {}, but give no machine", journal.path.display())

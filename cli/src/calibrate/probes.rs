@@ -39,8 +39,8 @@ const BURST: u64 = 64;
 const MOST_IN_ALL_TO_ALL: u32 = 8;
 
 /// The points along a side of a rank's box: from a field that stays in the first cache to one that fits none.
-const FIELD_SIDES: [u64; 7] = [8, 16, 32, 48, 64, 112, 192];
-const PARTICLES_PER_RANK: [u64; 5] = [128, 2048, 16_384, 131_072, 1_048_576];
+const FIELD_SIDES: [u64; 8] = [16, 24, 32, 48, 64, 88, 120, 176];
+const PARTICLES_PER_RANK: [u64; 6] = [128, 2048, 16_384, 65_536, 262_144, 1_048_576];
 const PARTICLE_BYTES: u64 = 80;
 const STEPS: u32 = 4;
 
@@ -179,14 +179,20 @@ impl Catalogue<'_> {
                 rungs,
             )?;
         }
-        let rungs = PARTICLES_PER_RANK.map(|each| {
-            let all = each * u64::from(per_node);
-            let words =
-                format!("particles --scenario uniform --grid 32 --steps {STEPS} --particles {all}");
-            (words, each * PARTICLE_BYTES)
-        });
-        let effort = Effort { operations: f64::from(2 * STEPS), per_byte: 1e-8 };
-        self.add("particles", full(1, per_node), effort, rungs)
+        // The share that leaves tells the cost of a particle that moves from that of one that stays.
+        for drift in [1, 4] {
+            let rungs = PARTICLES_PER_RANK.map(|each| {
+                let all = each * u64::from(per_node);
+                let flow = format!("--scenario uniform --drift {drift},0,0 --grid 32");
+                (
+                    format!("particles {flow} --steps {STEPS} --particles {all}"),
+                    each * PARTICLE_BYTES,
+                )
+            });
+            let effort = Effort { operations: f64::from(2 * STEPS), per_byte: 1e-8 };
+            self.add("particles", full(1, per_node), effort, rungs)?;
+        }
+        Ok(())
     }
 
     fn within_a_node(&mut self) -> Result<()> {

@@ -43,7 +43,7 @@ impl Summary<'_> {
         let output = self.options.output.to_string_lossy();
         let output = shlex::try_quote(&output).unwrap_or_default();
         let runs = |(nodes, file): (u32, &str)| {
-            let launch = format!("srun --nodes={nodes} --ntasks=2");
+            let launch = self.testbed.launch_of_two(nodes);
             [
                 format!("{launch} osu_latency D D > {file}"),
                 format!("{launch} osu_bw D D >> {file}"),
@@ -92,6 +92,11 @@ impl Summary<'_> {
             table(&["probe", ">jobs measured"], kinds.iter().map(row)),
         ];
         parts.extend(refusals.iter().map(|reason| format!("Some probes could not run: {reason}")));
+        if self.took > self.options.budget {
+            parts.push(
+                "The first probe of each kind and the fit took longer than the budget.".into(),
+            );
+        }
         parts.push(fit.to_owned());
         if self.options.job.machine.is_none() {
             parts.push(

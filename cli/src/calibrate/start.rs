@@ -41,8 +41,24 @@ pub fn found(output: &Path, gpus: u32, notes: &mut Vec<String>) -> Result<Machin
         nic_rate: Some(ASSUMED_NIC_RATE),
         ..Import::default()
     };
-    let old = output.is_file().then(|| Machine::load(Path::new(".").join(output)).ok()).flatten();
+    let old = machine_in(output);
     Ok(Machine { faults: old.map_or(Vec::new(), |old| old.faults), ..import.finish()?.machine })
+}
+
+fn machine_in(output: &Path) -> Option<Machine> {
+    output.is_file().then(|| Machine::load(Path::new(".").join(output)).ok()).flatten()
+}
+
+/// `machine` with the values that other benchmarks have given to its GPUs in `output`.
+pub fn with_earlier_devices(machine: &Machine, output: &Path) -> Result<Machine> {
+    let old = machine_in(output).filter(|old| old.name == machine.name);
+    let (mut kept, own) = (old.map_or(Vec::new(), |old| old.entries()), machine.entries());
+    kept.retain(|entry| {
+        ["gpu.", "device."].iter().any(|table| entry.key.starts_with(table))
+            && entry.basis == Some(Basis::Fitted)
+            && own.iter().any(|own| own.key == entry.key)
+    });
+    Ok(machine.with_entries(&kept)?)
 }
 
 fn this_node() -> Option<NodeReading> {
@@ -61,6 +77,11 @@ fn assume<T>(slot: &mut Option<Value<T>>, key: &str, value: T, spread: f64) {
 pub fn switch_on_costs(machine: &mut Machine, on_device: bool) {
     assume(&mut machine.node.cache_rate, "node.cache_rate", Rate(40e9), 3.0);
     assume(&mut machine.node.block_time, "node.block_time", Seconds(4e-9), 3.0);
+    assume(&mut machine.host.start_time, "host.start_time", Seconds(1e-6), 4.0);
+    assume(&mut machine.node.point_time, "node.point_time", Seconds(1e-9), 3.0);
+    assume(&mut machine.node.particle_time, "node.particle_time", Seconds(10e-9), 3.0);
+    let all_nics = machine.nic.rate.value.0 * f64::from(machine.node.nics);
+    assume(&mut machine.host.node_rate, "host.node_rate", Rate(all_nics.max(200e9)), 10.0);
     let protocols = |costs: &mut MessageCosts, rendezvous, mapping: Option<f64>| {
         let table = costs.latency.key.trim_end_matches("latency").to_owned();
         let key = |name| format!("{table}{name}");

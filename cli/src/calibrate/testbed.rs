@@ -113,6 +113,9 @@ impl Testbed {
             None if gpus > 0 => vec![Buffers::Host, Buffers::Staged, Buffers::Device],
             None => vec![Buffers::Host],
         };
+        if buffers == [Buffers::Host] {
+            machine = start::with_earlier_devices(&machine, &options.output)?;
+        }
         start::switch_on_costs(&mut machine, buffers.contains(&Buffers::Device));
         let names = chosen.iter().map(|node| node.0.to_string()).collect();
         let allocation =
@@ -144,6 +147,15 @@ impl Testbed {
                 Launcher::emulating(machine, &self.chosen[..nodes], layout, description)
             }
             None => Launcher::real(self.typed.as_deref(), description),
+        }
+    }
+
+    /// The words with which the user would start two ranks on one node or on two.
+    pub fn launch_of_two(&self, nodes: u32) -> String {
+        match (resources::in_slurm_job(), self.native.description.library.contains("Open MPI")) {
+            (true, _) => format!("srun --nodes={nodes} --ntasks=2"),
+            (_, true) => format!("mpiexec -n 2 --map-by ppr:{}:node", 2 / nodes),
+            _ => format!("mpiexec -n 2 -ppn {}", 2 / nodes),
         }
     }
 

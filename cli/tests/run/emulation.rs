@@ -8,7 +8,7 @@ use crate::Bench;
 
 const MACHINE: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../examples/emulated-tree.toml");
 
-fn with_namespaces() -> Option<Bench> {
+pub fn with_namespaces() -> Option<Bench> {
     let probe = "PATH=$PATH:/usr/sbin:/sbin; ip link add name one type veth peer name two && \
                  tc qdisc add dev one root handle 1: htb && \
                  tc filter add dev one parent 1: u32 match u32 0 0 flowid 1:0";

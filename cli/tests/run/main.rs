@@ -1,6 +1,7 @@
 //! `halocast run` on real MPI. These tests need `cargo build --workspace` first, and say that they are
 //! skipped where there is no `halocast-native`.
 
+mod calibrating;
 mod calls;
 mod checking;
 mod collectives;
