@@ -68,12 +68,13 @@ pub fn calibrate(options: &CalibrateOptions, json: bool) -> Result<Ending> {
     let (faults, failures) =
         Campaign::new(options, began, &testbed, &mut journal, &mut schedule).run()?;
 
-    let rows = journal.rows()?;
+    let mut rows = journal.rows()?;
     let fault = (!failures.is_empty()).then(|| failures.join("\n"));
     if rows.is_empty() && fault.is_some() {
         return Ok(Ending { output: None, fault });
     }
     let mut machine = start::at_the_rate_seen(&testbed.machine, &rows)?;
+    rows.retain(|row| testbed.is_faithful(&row.job));
     machine.faults.extend(faults.into_iter().filter(|new| !testbed.machine.faults.contains(new)));
     let fitted = Measured::new(machine, rows)
         .and_then(cache::with_usable_size)

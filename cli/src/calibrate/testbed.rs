@@ -8,7 +8,7 @@ use halocast_plan::choices::{Buffers, Calls};
 use halocast_plan::layout::Layout;
 use halocast_plan::units::Node;
 use halocast_traces::allocation::{AllocationOption, JobHosts};
-use halocast_traces::job::JobOptions;
+use halocast_traces::job::{Job, JobOptions, WorkloadOptions};
 
 use super::{CalibrateOptions, start};
 use crate::run::launcher::{Launcher, Nodes};
@@ -157,6 +157,19 @@ impl Testbed {
             (_, true) => format!("mpiexec -n 2 --map-by ppr:{}:node", 2 / nodes),
             _ => format!("mpiexec -n 2 -ppn {}", 2 / nodes),
         }
+    }
+
+    /// Whether the time of `job` says something about the machine, and not only about the emulator.
+    pub fn is_faithful(&self, Job { workload, options }: &Job) -> bool {
+        let bytes = match workload {
+            WorkloadOptions::Collective(own) => {
+                own.describe(options.ranks.unwrap_or(2)).ok().map(|collective| collective.bytes.0)
+            }
+            WorkloadOptions::Traffic(own) => own.bytes,
+            _ => None,
+        };
+        let emulated = self.emulated.as_ref().filter(|_| options.nodes != Some(1));
+        !emulated.zip(bytes).is_some_and(|(machine, bytes)| emulation::flatters(machine, bytes))
     }
 
     /// Whether `layout` has a real core for each rank and none to spare.

@@ -67,6 +67,12 @@ pub fn machine(launcher: Option<&str>, usual: Option<&str>) -> Result<Option<Mac
     Ok(Some(Machine::load(name)?))
 }
 
+/// Whether a message of `bytes` between nodes of `machine` seems faster than its links. An idle link
+/// passes two packets at once, which counts in fewer than ten, unless the message is only a word.
+pub fn flatters(machine: &Machine, bytes: u64) -> bool {
+    (9..10 * u64::from(script::payload(machine.nic.rate.value.0))).contains(&bytes)
+}
+
 /// `PATH` with the directories in which distributions keep `ip` and `tc`.
 fn search_path() -> OsString {
     let mut path = env::var_os("PATH").unwrap_or("/usr/bin:/bin".into());

@@ -95,9 +95,14 @@ fn batch(program: &str, lines: &[String]) -> String {
     format!("{program} -batch - <<END\n{}\nEND", lines.join("\n"))
 }
 
+/// The bytes of a full packet where the slowest link has this rate.
+pub fn payload(slowest: f64) -> u32 {
+    (slowest * PACKET_SECONDS).clamp(PAYLOAD_RANGE.0, PAYLOAD_RANGE.1) as u32
+}
+
 pub fn build(wiring: &Wiring) -> String {
     let slowest = wiring.links.iter().map(|link| link.rate.0).fold(f64::MAX, f64::min);
-    let payload = (slowest * PACKET_SECONDS).clamp(PAYLOAD_RANGE.0, PAYLOAD_RANGE.1) as u32;
+    let payload = payload(slowest);
     let device = format!(
         "address {HARDWARE_ADDRESS} mtu {} gso_max_segs 1 txqueuelen {QUEUE_PACKETS}",
         payload + HEADER_BYTES
