@@ -144,7 +144,8 @@ fn powers(cost: Cost, wires: &Wires<'_>, copied_at: Locality) -> Vec<(Entry, f64
     match cost {
         Cost::Transfer(Resource::RankCopy) => vec![(rate(copied_at), 1.0)],
         Cost::Transfer(Resource::NodeMemory) if copied_at != Locality::SameSocket => {
-            plain().chain([(rate(copied_at), 1.0), (rate(Locality::SameSocket), -1.0)]).collect()
+            // The rate within a socket scales that weight too, but rows that copy nothing there must not move it.
+            plain().chain([(rate(copied_at), 1.0)]).collect()
         }
         // A fitted rate or taper has absorbed the errors of the counts of cables that it is multiplied by.
         Cost::Transfer(Resource::Fabric(_)) => {
