@@ -129,7 +129,7 @@ pub fn balance(options: &BalanceOptions, json: bool) -> Result<String> {
         );
     }
     let problem = Imbalanced {
-        traffic: &read_traffic(options, loads.len())?,
+        traffic: &read_traffic(options, first, loads.len())?,
         loads: &loads,
         owners: present.as_deref(),
         sizes: &sizes,
@@ -212,12 +212,25 @@ fn read_tasks(options: &BalanceOptions, notes: &mut Vec<String>) -> Result<TaskT
     Ok(table)
 }
 
-fn read_traffic(options: &BalanceOptions, tasks: usize) -> Result<MessageTable> {
+fn read_traffic(options: &BalanceOptions, first: u32, tasks: usize) -> Result<MessageTable> {
     let (files, bytes) = (options.traffic.clone(), options.bytes);
-    let read =
+    let mut read =
         traffic::read(&TrafficOptions { files, bytes, counts: None, with_collectives: false })?;
     if let Some(file) = options.traffic.first() {
-        let (file, name, listed) = (file.display(), options.tasks.display(), read.ranks);
+        let (file, name) = (file.display(), options.tasks.display());
+        // A table of pairs is read from 0. One that never names 0 may count as the tasks do.
+        if first == 1 && read.totals.iter().all(|one| one.from.0 > 0 && one.to.0 > 0) {
+            ensure!(
+                read.ranks as usize == tasks + 1,
+                "{name} numbers its tasks from 1, and {file} does not show whether it does too; \
+                 number the tasks of both from 0"
+            );
+            read.ranks -= 1;
+            for one in &mut read.totals {
+                (one.from.0, one.to.0) = (one.from.0 - 1, one.to.0 - 1);
+            }
+        }
+        let listed = read.ranks;
         ensure!(
             listed as usize == tasks,
             "{file} is the traffic of {listed} tasks, but {name} has {tasks}; give both of one run"

@@ -147,7 +147,7 @@ fn selecting(selected: &Selected, seconds: Seconds) -> String {
     };
     match &selected.hosts {
         Some(hosts) => format!(
-            "{verdict}\nAsk for the nodes with\n  sbatch --nodes={} --nodelist='{list}' job.sh",
+            "{verdict}\nAsk for the nodes with\n  sbatch --nodes={} --nodelist='{list}' --exclusive job.sh",
             hosts.len()
         ),
         None => {

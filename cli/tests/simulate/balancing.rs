@@ -151,3 +151,14 @@ fn doubtful_tasks_are_refused() {
         folder.refuses(&format!("balance t {options}"), cause);
     }
 }
+
+#[test]
+fn tasks_numbered_from_one_keep_their_own_traffic() {
+    let folder = Folder::new()
+        .with("tasks.csv", "patch,load,rank\n4,1,1\n3,1,1\n2,1,0\n1,1,0\n")
+        .with("all.csv", "from,to,bytes\n1,2,1000\n3,4,1000\n")
+        .with("some.csv", "from,to,bytes\n2,3,1000\n");
+    let result = folder.json("balance tasks.csv --traffic all.csv");
+    assert_eq!(owners(&result), [0, 0, 1, 1]);
+    folder.refuses("balance tasks.csv --traffic some.csv", "number the tasks of both from 0");
+}

@@ -120,7 +120,7 @@ fn an_estimate_brackets_the_simulated_time() {
     let row = |at: u32| {
         let (from, step) = (at / 16, at % 16 + 1);
         let [from, to] = [from, from + step].map(|rank| rank * 1237 % 4096);
-        format!("{from},{to},{}\n", 100 + at * 7919 % 9000)
+        format!("{from},{to},{}\n", 100 + at * 7919 % 90_000)
     };
     let record = "from,to,bytes\n".to_owned() + &(0..4096 * 16).map(row).collect::<String>();
     let (folder, job) =

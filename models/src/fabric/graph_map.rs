@@ -123,6 +123,18 @@ impl Map {
         paths.get_or_init(|| Paths::new(self, *first_leaf))
     }
 
+    /// The last switch above `node` before an assumed one, if there is such.
+    pub(super) fn island(&self, node: Node) -> Option<u32> {
+        let mut vertex = self.ports[node.index() * self.rails as usize].leaf;
+        loop {
+            let above = self.exits[vertex as usize].iter().find(|exit| exit.climbs)?.to;
+            if self.is_assumed[above as usize] {
+                return Some(vertex);
+            }
+            vertex = above;
+        }
+    }
+
     /// The vertex `level` steps above the leaf of `node`'s first rail, if that is not the top.
     pub(super) fn group(&self, node: Node, level: usize) -> Option<u32> {
         let above = |vertex: u32| self.exits[vertex as usize].iter().find(|exit| exit.climbs);

@@ -86,6 +86,10 @@ impl GraphRoutes {
         self.pooled_map.group(node, level)
     }
 
+    pub(super) fn island(&self, node: Node) -> Option<u32> {
+        self.pooled_map.island(node)
+    }
+
     /// The endpoint's port, and the NIC that has it: another, if the node lacks the endpoint's rail.
     #[inline]
     fn port(&self, Endpoint { node, nic }: Endpoint) -> (Port, Endpoint) {

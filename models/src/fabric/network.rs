@@ -150,6 +150,14 @@ impl Network {
         Some(node.0 - sizes.iter().rev().fold(node.0, |within, size| within % size))
     }
 
+    /// A number that differs between nodes which only an assumed switch joins.
+    pub fn island(&self, node: Node) -> Option<u32> {
+        match &self.routes {
+            Routes::Graph(routes) => routes.island(node),
+            _ => None,
+        }
+    }
+
     /// The groups of a dragonfly or dragonfly+ that routes adaptively; otherwise `None`.
     pub fn adaptive_groups(&self) -> Option<&Groups> {
         match &self.routes {

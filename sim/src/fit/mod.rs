@@ -227,12 +227,10 @@ fn findings(search: &Search<'_>, best: &Objective<'_>, posterior: &Posterior) ->
     let entries = record::entries(best, posterior).into_iter().zip(&parameters.list).enumerate();
     let continuous = entries.map(|(value, (after, parameter))| {
         let slowest = posterior.slowest[value].map(|slowdown| parameter.slowed(slowdown));
-        // The search stops a hair short of a limit when other values move with this one.
-        let is_capped =
-            parameter.ceiling.is_some() && best.at[value] <= parameters.limits[value].0 + 0.005;
+        let is_capped = parameter.ceiling.is_some() && best.at[value] <= parameters.limits[value].0;
         let is_weak = after.spread > WIDE_SPREAD.max(parameter.entry.spread.powf(HARDLY_NARROWED));
         let knowledge = match posterior.seen[value] {
-            true if is_capped => Knowledge::Capped,
+            _ if is_capped => Knowledge::Capped,
             true if posterior.together.iter().any(|set| set.contains(&value)) => {
                 Knowledge::Together
             }

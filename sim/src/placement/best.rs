@@ -16,6 +16,9 @@ use crate::{SimError, bracket};
 /// The fast engine does not tell times apart that differ by less than this share.
 pub(crate) const NOISE: f64 = 0.02;
 
+/// A smaller gain than this share is none.
+const LEAST_GAIN: f64 = 0.001;
+
 /// A placement that ties with block order is taken if it sends at most this share as much between nodes.
 const FAR_FEWER: f64 = 0.9;
 
@@ -140,10 +143,10 @@ impl Placer<'_> {
             let ratio = timing.seconds() / in_block_order.seconds();
             let bytes = |all: &Messages| [block, &layout].map(|layout| all.between_nodes(layout));
             let deciding_bytes = (messages.as_ref())
-                .filter(|_| (1.0..=1.0 + NOISE).contains(&ratio))
+                .filter(|_| (1.0 - LEAST_GAIN..=1.0 + NOISE).contains(&ratio))
                 .map(bytes)
                 .filter(|[before, after]| (after.0 as f64) < FAR_FEWER * before.0 as f64);
-            if ratio < 1.0 || deciding_bytes.is_some() {
+            if ratio < 1.0 - LEAST_GAIN || deciding_bytes.is_some() {
                 return Ok(Chosen { layout, timing, in_block_order, deciding_bytes });
             }
         }

@@ -6,6 +6,8 @@
 mod shapes;
 mod slurm;
 
+use std::collections::BTreeSet;
+
 use halocast_models::Machine;
 use halocast_plan::layout::Layout;
 use halocast_plan::units::{Node, Seconds};
@@ -66,6 +68,11 @@ pub fn select(
             sets.push(set);
         }
     }
+    // No file says that a message can pass between two islands, so no gain is worth another.
+    let islands =
+        |set: &[Node]| BTreeSet::from_iter(set.iter().map(|&node| site.network.island(node))).len();
+    let most_islands = islands(&sets[0]);
+    sets.retain(|set| islands(set) <= most_islands);
     // Sets differ by less than estimates do.
     let placer = Placer { engine: Some(placer.engine.unwrap_or_default()), ..placer };
     let mut judge = |nodes: &[Node]| {

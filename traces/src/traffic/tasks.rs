@@ -38,8 +38,8 @@ impl Column {
         match self {
             Self::Load => &["load", "loads", "weight", "work", "cost", "seconds", "time"],
             Self::Bytes => &["bytes"],
-            Self::Owner => &["rank", "owner", "slot", "process", "proc", "pe"],
-            Self::Task => &["task", "id", "index"],
+            Self::Owner => &["rank", "owner", "slot", "process", "proc", "pe", "ownerrank"],
+            Self::Task => &["task", "id", "index", "patch", "block", "chare", "taskid"],
         }
     }
 
