@@ -120,11 +120,13 @@ fn an_estimate_brackets_the_simulated_time() {
     let row = |at: u32| {
         let (from, step) = (at / 16, at % 16 + 1);
         let [from, to] = [from, from + step].map(|rank| rank * 1237 % 4096);
-        format!("{from},{to},{}\n", 100 + at * 7919 % 90_000)
+        format!("{from},{to},{}\n", 100 + at * 7919 % 9000)
     };
     let record = "from,to,bytes\n".to_owned() + &(0..4096 * 16).map(row).collect::<String>();
-    let (folder, job) =
-        (Folder::new().with("t.csv", record), "place traffic t.csv --ranks-per-node 64");
+    // On this machine the bracket is too wide to count as a simulation.
+    let machine = "format = 1\nnodes = 64\nnode = { sockets = 2, caches = 16, cores = 128 }\nnic.rate = '200 Gb/s'";
+    let folder = Folder::new().with("t.csv", record).with("plain.toml", machine);
+    let job = "place traffic t.csv --machine plain.toml --ranks-per-node 64";
     let (estimated, simulated) = (folder.json(job), folder.json(&format!("{job} --engine fast")));
     assert_eq!(estimated["slots"], simulated["slots"]);
     assert!(simulated["bracket"].is_null());
