@@ -19,6 +19,11 @@ const BUCKETS: usize = 6;
 /// The widest bracket that counts as an answer, as a share of its upper end.
 const TOLERANCE: f64 = 0.04;
 
+/// Slices take 200 bytes for each message, so an exchange with more than these makes do with a wider one.
+/// Its answer is still within 5% of both ends.
+const HUGE_MESSAGES: u64 = 8_000_000;
+const HUGE_TOLERANCE: f64 = 0.07;
+
 /// Where in the bracket the answer is put. The exact time is most often near its early end.
 const LATENESS: f64 = 0.3;
 
@@ -151,7 +156,10 @@ struct Bracket<'a> {
 
 /// The outcome of `schedule`, if it has one exchange and the bracket is narrow.
 pub(crate) fn estimate(schedule: &Schedule<'_>, survey: &Survey) -> Option<Outcome> {
-    solve(schedule, survey).filter(|&(_, ends)| is_narrow(ends)).map(|(outcome, _)| outcome)
+    let (outcome, [early, late]) = solve(schedule, survey)?;
+    let is_huge = schedule.exchanges[0].messages > HUGE_MESSAGES;
+    (is_narrow([early, late]) || (is_huge && late - early <= HUGE_TOLERANCE * late))
+        .then_some(outcome)
 }
 
 /// Whether a bracket counts as an answer.
