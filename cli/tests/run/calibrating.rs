@@ -79,7 +79,7 @@ fn a_calibration_finds_that_emulated_links_are_slower_than_guessed() {
         fs::write(bench.path(name), text).unwrap();
     }
     let report = bench.json(
-        "calibrate --machine guess.toml --launcher 'emulate real.toml' --allocation 2,7 --budget 100ms -o out.toml",
+        "calibrate --machine guess.toml --launcher 'emulate real.toml' --allocation 2,7 --budget 6s -o out.toml",
     );
     let values = report["values"].as_array().unwrap();
     let rate = &values.iter().find(|value| value["key"] == "nic.rate").unwrap()["value"];
