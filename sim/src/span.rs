@@ -94,29 +94,25 @@ pub(crate) fn simulate<'a>(
     let (mut whole, mut open) = (Span::default(), empty());
     let several = items.iter().filter(|item| item.messages() > 0).count() > 1;
     for item in items {
-        if let Item::Streams(streams, flows) = item {
-            whole.then(Span::listed(&std::mem::replace(&mut open, empty()), engine).0);
-            let links = simulate(wires, work, flows, engine);
-            whole.then(injection::span(wires.site.machine, work.layout, streams, links));
-            continue;
-        }
-        if engine == Engine::Fast && several && is_nearly_dense(item, wires) {
-            let mut alone = empty();
-            alone.push(item);
-            whole.then(Span::listed(&std::mem::replace(&mut open, empty()), engine).0);
-            whole.then(Span::listed(&alone, engine).0);
-            continue;
-        }
-        let (Item::Rounds(rounds), Engine::Fast) = (item, engine) else {
-            open.push(item);
-            continue;
-        };
-        let (apart, after) = match rounds.phase.rhythm() {
-            Rhythm::Dense { teams, bytes, .. } if rounds.messages > dense::LISTED_MESSAGES => {
-                let moves = work.moves(rounds, 0);
-                (Some(dense::estimate(wires, rounds, teams, bytes)), Some(moves))
+        // The item's own span, if it has one, and the moves that it leaves to the next.
+        let (apart, after) = match (item, engine) {
+            (Item::Streams(streams, flows), _) => {
+                let links = simulate(wires, work, flows, engine);
+                (Some(injection::span(wires.site.machine, work.layout, streams, links)), None)
             }
-            Rhythm::Steady | Rhythm::Shifting => (sample::estimate(empty(), rounds), None),
+            (_, Engine::Fast) if several && is_nearly_dense(item, wires) => {
+                let mut alone = empty();
+                alone.push(item);
+                (Some(Span::listed(&alone, engine).0), None)
+            }
+            (Item::Rounds(rounds), Engine::Fast) => match rounds.phase.rhythm() {
+                Rhythm::Dense { teams, bytes, .. } if rounds.messages > dense::LISTED_MESSAGES => {
+                    let moves = work.moves(rounds, 0);
+                    (Some(dense::estimate(wires, rounds, teams, bytes)), Some(moves))
+                }
+                Rhythm::Steady | Rhythm::Shifting => (sample::estimate(empty(), rounds), None),
+                _ => (None, None),
+            },
             _ => (None, None),
         };
         let Some(apart) = apart else {
